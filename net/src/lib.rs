@@ -1,0 +1,3 @@
+//! The Worldkeep wire protocol and its transports.
+
+pub mod transport;

@@ -1,0 +1,1 @@
+//! Types, values and table definitions shared by the engine, modules and clients.

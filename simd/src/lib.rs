@@ -1,0 +1,1 @@
+//! Vector kernels, each beside its scalar twin.

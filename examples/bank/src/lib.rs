@@ -1,0 +1,1 @@
+//! Accounts and transfers: the smallest useful Worldkeep module.

@@ -1,0 +1,1 @@
+//! A crowd of players walking in one square.

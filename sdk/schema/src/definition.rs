@@ -1,0 +1,227 @@
+//! What a module declares: its tables and reducers. Stored and sent as JSON.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Field, Type};
+
+macro_rules! position {
+    ($(#[$doc:meta] $name:ident)*) => {$(
+        #[$doc]
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub struct $name(pub u16);
+
+        impl $name {
+            /// The position, for indexing.
+            #[inline]
+            pub fn index(self) -> usize {
+                self.0.into()
+            }
+        }
+    )*};
+}
+
+position! {
+    /// A position in [`Schema::tables`].
+    TableId
+    /// A position in [`Schema::reducers`].
+    ReducerId
+    /// A position in [`TableDef::columns`].
+    ColumnId
+    /// A position in [`TableDef::indexes`].
+    IndexId
+}
+
+/// A world's tables and reducers.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Schema {
+    /// The tables.
+    pub tables: Vec<TableDef>,
+    /// The reducers.
+    pub reducers: Vec<ReducerDef>,
+}
+
+impl Schema {
+    /// The table of this name.
+    pub fn table_id(&self, name: &str) -> Option<TableId> {
+        self.tables.iter().position(|table| table.name == name).map(|at| TableId(at as u16))
+    }
+
+    /// The reducer of this name.
+    pub fn reducer_id(&self, name: &str) -> Option<ReducerId> {
+        self.reducers.iter().position(|def| def.name == name).map(|at| ReducerId(at as u16))
+    }
+}
+
+/// A table.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TableDef {
+    /// The name.
+    pub name: String,
+    /// How long rows last.
+    #[serde(default)]
+    pub kind: TableKind,
+    /// Whether players may subscribe to it. The owner always may.
+    #[serde(default)]
+    pub public: bool,
+    /// The columns, in the order of a row's encoding.
+    pub columns: Vec<ColumnDef>,
+    /// The indexes, of which at most one is primary.
+    #[serde(default)]
+    pub indexes: Vec<IndexDef>,
+    /// The spatial index.
+    #[serde(default)]
+    pub grid: Option<GridDef>,
+}
+
+impl TableDef {
+    /// The primary key, if there is one.
+    pub fn primary_key(&self) -> Option<IndexId> {
+        let at = self.indexes.iter().position(|index| index.kind == IndexKind::Primary)?;
+        Some(IndexId(at as u16))
+    }
+}
+
+/// How long a table's rows last.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TableKind {
+    /// Logged, and there after a restart.
+    #[default]
+    Durable,
+    /// Never logged, and empty after a restart.
+    Transient,
+    /// Delivered to subscribers once, and not kept.
+    Event,
+}
+
+/// A column.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ColumnDef {
+    /// The name.
+    pub name: String,
+    /// The type.
+    #[serde(rename = "type")]
+    pub ty: Type,
+    /// Whether inserting 0 draws the next unused number.
+    #[serde(default)]
+    pub auto_increment: bool,
+    /// Set when area subscribers need only the newest value.
+    #[serde(default)]
+    pub latest: Option<Latest>,
+}
+
+impl ColumnDef {
+    /// An exact column with no auto-increment.
+    pub fn new(name: &str, ty: Type) -> Self {
+        Self { name: name.into(), ty, auto_increment: false, latest: None }
+    }
+}
+
+/// Marks a column whose changes travel in datagrams, where a newer value supersedes a lost one.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Latest {
+    /// The step to which `f32` values are rounded on the wire. The store keeps them exact.
+    #[serde(default)]
+    pub quantum: Option<f32>,
+}
+
+/// An index.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct IndexDef {
+    /// The name.
+    pub name: String,
+    /// What it answers and enforces.
+    pub kind: IndexKind,
+    /// The key's columns, most significant first.
+    pub columns: Vec<ColumnId>,
+}
+
+/// What an index answers and enforces.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum IndexKind {
+    /// Unique, and the row's identity: it cannot be updated.
+    Primary,
+    /// At most one row for each key.
+    Unique,
+    /// Any number of rows for each key, in key order.
+    Ordered,
+}
+
+/// A spatial index over two `f32` values. A path such as `position.x` reaches into a struct.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GridDef {
+    /// The path of the first coordinate.
+    pub x: String,
+    /// The path of the second coordinate.
+    pub y: String,
+    /// The path of an unsigned integer that names the space (map, interior, instance).
+    #[serde(default)]
+    pub space: Option<String>,
+    /// The side of a cell, in the coordinates' unit.
+    pub cell: f32,
+}
+
+/// A reducer.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ReducerDef {
+    /// The name.
+    pub name: String,
+    /// The arguments.
+    #[serde(default)]
+    pub params: Vec<Field>,
+    /// What makes it run.
+    #[serde(default)]
+    pub trigger: Trigger,
+    /// Who may call it.
+    #[serde(default)]
+    pub access: Access,
+    /// What it may see of calls that run beside it.
+    #[serde(default)]
+    pub isolation: Isolation,
+}
+
+/// What makes a reducer run. Clients can only start those with [`Trigger::Call`].
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum Trigger {
+    /// A client's call.
+    #[default]
+    Call,
+    /// The world's creation.
+    Init,
+    /// A fixed rate.
+    Tick {
+        /// The time from one run to the next.
+        period_ms: u32,
+    },
+}
+
+/// Who may call a reducer.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Access {
+    /// Any player.
+    #[default]
+    Anyone,
+    /// The server's owner.
+    Owner,
+}
+
+/// What a reducer may see of calls that run beside it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Isolation {
+    /// The outcome is that of running calls one by one.
+    #[default]
+    Serializable,
+    /// Reads may come from the start of the batch; only rows it writes must be unchanged.
+    Snapshot,
+}

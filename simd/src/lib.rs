@@ -1,1 +1,81 @@
 //! Vector kernels, each beside its scalar twin.
+//!
+//! Every kernel takes slices of any length and alignment and gives the same bits with AVX2
+//! (detected at run time), with NEON and with its twin, which serves all other targets. A server
+//! and its clients therefore agree whatever they run on.
+//!
+//! ```
+//! use worldkeep_simd::{pack, quantise, span, unpack};
+//!
+//! let mut steps = [0; 3];
+//! quantise(&[10.0, 10.6, 11.4], 0.5, &mut steps);
+//! let (base, bits) = span(&steps);
+//! let mut packed = Vec::new();
+//! pack(&steps, base, bits, &mut packed);
+//!
+//! let mut received = [0; 3];
+//! assert_eq!(unpack(&packed, base, bits, &mut received), Some(1));
+//! assert_eq!(received, [20, 21, 23]);
+//! ```
+
+/// Calls a kernel in the `avx2`, `neon` or `scalar` module beside the caller.
+///
+/// Kernels check their own bounds, so the instruction set is the only condition for a sound call.
+macro_rules! dispatch {
+    ($kernel:ident $(::<$width:ident>)? ($($argument:expr),*)) => {
+        cfg_select! {
+            target_arch = "x86_64" => {
+                if crate::lanes::detected() {
+                    // SAFETY: the processor has the features that the kernel is compiled for.
+                    unsafe { avx2::$kernel$(::<$width>)?($($argument),*) }
+                } else {
+                    scalar::$kernel$(::<$width>)?($($argument),*)
+                }
+            }
+            all(target_arch = "aarch64", target_feature = "neon", target_endian = "little") => {
+                // SAFETY: the whole target is compiled with NEON.
+                unsafe { neon::$kernel$(::<$width>)?($($argument),*) }
+            }
+            _ => { scalar::$kernel$(::<$width>)?($($argument),*) }
+        }
+    };
+}
+
+#[cfg(test)]
+mod cases;
+mod diff;
+mod distance;
+mod filter;
+mod pack;
+mod quantise;
+mod span;
+mod unpack;
+
+cfg_select! {
+    target_arch = "x86_64" => {
+        #[path = "lanes/avx2.rs"]
+        mod lanes;
+    }
+    all(target_arch = "aarch64", target_feature = "neon", target_endian = "little") => {
+        #[path = "lanes/neon.rs"]
+        mod lanes;
+    }
+    _ => {}
+}
+
+pub use diff::diff;
+pub use distance::{count_below, distance_squared};
+pub use filter::filter_greater;
+pub use pack::pack;
+pub use quantise::{dequantise, quantise, quantise_one};
+pub use span::span;
+pub use unpack::unpack;
+
+/// The kernels in use on this processor: `"avx2"`, `"neon"` or `"scalar"`.
+pub fn instruction_set() -> &'static str {
+    cfg_select! {
+        target_arch = "x86_64" => { if lanes::detected() { "avx2" } else { "scalar" } }
+        all(target_arch = "aarch64", target_feature = "neon", target_endian = "little") => { "neon" }
+        _ => { "scalar" }
+    }
+}

@@ -4,6 +4,9 @@
 //! disagree on the sign and payload of a NaN, so every NaN result becomes `f32::NAN`.
 #![allow(unsafe_code)]
 
+/// Below this many values, the inlined twin is done sooner than a call to a kernel.
+const VECTOR_VALUES_MIN: usize = 24;
+
 /// Appends `(xs[i] - x)² + (ys[i] - y)²` to `out` for each point.
 ///
 /// # Panics
@@ -12,16 +15,23 @@
 #[inline]
 pub fn distance_squared(xs: &[f32], ys: &[f32], x: f32, y: f32, out: &mut Vec<f32>) {
     assert_eq!(xs.len(), ys.len(), "each point needs both coordinates");
+    if xs.len() < VECTOR_VALUES_MIN {
+        return scalar::distance_squared(xs, ys, x, y, out);
+    }
     dispatch!(distance_squared(xs, ys, x, y, out))
 }
 
 /// How many values are less than `bound`. A NaN never is.
 #[inline]
 pub fn count_below(values: &[f32], bound: f32) -> usize {
+    if values.len() < VECTOR_VALUES_MIN {
+        return scalar::count_below(values, bound);
+    }
     dispatch!(count_below(values, bound))
 }
 
 mod scalar {
+    #[inline]
     pub fn distance_squared(xs: &[f32], ys: &[f32], x: f32, y: f32, out: &mut Vec<f32>) {
         out.extend(xs.iter().zip(ys).map(|(point_x, point_y)| {
             let (dx, dy) = (point_x - x, point_y - y);
@@ -30,6 +40,7 @@ mod scalar {
         }));
     }
 
+    #[inline]
     pub fn count_below(values: &[f32], bound: f32) -> usize {
         values.iter().filter(|value| **value < bound).count()
     }

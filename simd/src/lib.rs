@@ -22,21 +22,15 @@
 ///
 /// Kernels check their own bounds, so the instruction set is the only condition for a sound call.
 macro_rules! dispatch {
-    ($kernel:ident $(::<$width:ident>)? ($($argument:expr),*)) => {
-        cfg_select! {
-            target_arch = "x86_64" => {
-                if crate::lanes::detected() {
-                    // SAFETY: the processor has the features that the kernel is compiled for.
-                    unsafe { avx2::$kernel$(::<$width>)?($($argument),*) }
-                } else {
-                    scalar::$kernel$(::<$width>)?($($argument),*)
-                }
-            }
-            all(target_arch = "aarch64", target_feature = "neon", target_endian = "little") => {
-                // SAFETY: the whole target is compiled with NEON.
-                unsafe { neon::$kernel$(::<$width>)?($($argument),*) }
-            }
-            _ => { scalar::$kernel$(::<$width>)?($($argument),*) }
+    ($($call:tt)*) => {
+        match () {
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: the processor has the features that the kernel is compiled for.
+            () if crate::lanes::detected() => unsafe { avx2::$($call)* },
+            #[cfg(all(target_arch = "aarch64", target_feature = "neon", target_endian = "little"))]
+            // SAFETY: the processor has NEON.
+            () if crate::lanes::detected() => unsafe { neon::$($call)* },
+            () => scalar::$($call)*,
         }
     };
 }
@@ -51,17 +45,12 @@ mod quantise;
 mod span;
 mod unpack;
 
-cfg_select! {
-    target_arch = "x86_64" => {
-        #[path = "lanes/avx2.rs"]
-        mod lanes;
-    }
-    all(target_arch = "aarch64", target_feature = "neon", target_endian = "little") => {
-        #[path = "lanes/neon.rs"]
-        mod lanes;
-    }
-    _ => {}
-}
+#[cfg(target_arch = "x86_64")]
+#[path = "lanes/avx2.rs"]
+mod lanes;
+#[cfg(all(target_arch = "aarch64", target_feature = "neon", target_endian = "little"))]
+#[path = "lanes/neon.rs"]
+mod lanes;
 
 pub use diff::diff;
 pub use distance::{count_below, distance_squared};
@@ -73,9 +62,23 @@ pub use unpack::unpack;
 
 /// The kernels in use on this processor: `"avx2"`, `"neon"` or `"scalar"`.
 pub fn instruction_set() -> &'static str {
-    cfg_select! {
-        target_arch = "x86_64" => { if lanes::detected() { "avx2" } else { "scalar" } }
-        all(target_arch = "aarch64", target_feature = "neon", target_endian = "little") => { "neon" }
-        _ => { "scalar" }
+    match () {
+        #[cfg(target_arch = "x86_64")]
+        () if lanes::detected() => "avx2",
+        #[cfg(all(target_arch = "aarch64", target_feature = "neon", target_endian = "little"))]
+        () if lanes::detected() => "neon",
+        () => "scalar",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    /// Otherwise the other tests would compare each twin with itself.
+    #[test]
+    fn a_processor_with_vector_instructions_uses_them() {
+        #[cfg(target_arch = "x86_64")]
+        assert_eq!(super::instruction_set() == "avx2", is_x86_feature_detected!("avx2"));
+        #[cfg(all(target_arch = "aarch64", target_feature = "neon", target_endian = "little"))]
+        assert_eq!(super::instruction_set(), "neon");
     }
 }

@@ -37,12 +37,10 @@ fn append_groups(values: &[i32], bits: u32, out: &mut Vec<u8>, join: impl Fn(&[i
     let spare = out.spare_capacity_mut();
     let mut write = |index: usize, [first, second]: [u128; 2]| {
         let to = &mut spare[index * group_bytes..][..32];
-        let (first, middle) = (first.to_le_bytes(), group_bytes / 2);
         // With an odd number of bits, the halves share a byte.
-        let second =
-            if bits % 2 == 1 { second << 4 | u128::from(first[middle % 16]) } else { second };
-        to[..16].write_copy_of_slice(&first);
-        to[middle..][..16].write_copy_of_slice(&second.to_le_bytes());
+        let second = if bits % 2 == 1 { second << 4 | first >> (4 * bits - 4) } else { second };
+        to[..16].write_copy_of_slice(&first.to_le_bytes());
+        to[group_bytes / 2..][..16].write_copy_of_slice(&second.to_le_bytes());
     };
     for (index, group) in groups.iter().enumerate() {
         write(index, join(group));
@@ -124,10 +122,9 @@ mod neon {
             };
             let (front, back) = (pair(front), pair(back));
             let (low, high) = (vorrq_u64(front, shift(back, two)), shift(back, two - 64));
-            [
-                vreinterpretq_p128_u64(vzip1q_u64(low, high)),
-                vreinterpretq_p128_u64(vzip2q_u64(low, high)),
-            ]
+            let halves = [vzip1q_u64(low, high), vzip2q_u64(low, high)];
+            // SAFETY: both types are 32 bytes for which every bit pattern is valid.
+            unsafe { std::mem::transmute::<[uint64x2_t; 2], [u128; 2]>(halves) }
         });
     }
 }

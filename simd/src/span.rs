@@ -9,11 +9,14 @@
 #[inline]
 pub fn span(values: &[i32]) -> (i32, u32) {
     assert!(!values.is_empty(), "an empty run has no span");
-    let (min, max) = dispatch!(extremes(values));
+    // For less than one register, the inlined twin is done sooner than a call to a kernel.
+    let short = values.len() < 8;
+    let (min, max) = if short { scalar::extremes(values) } else { dispatch!(extremes(values)) };
     (min, u32::BITS - max.abs_diff(min).leading_zeros())
 }
 
 mod scalar {
+    #[inline]
     pub fn extremes(values: &[i32]) -> (i32, i32) {
         values
             .iter()
@@ -29,11 +32,10 @@ mod avx2 {
     #[target_feature(enable = "avx2")]
     pub fn extremes(values: &[i32]) -> (i32, i32) {
         // Seeing a value twice changes nothing, so the tail may overlap the whole chunks.
-        let tail = match values.last_chunk::<8>() {
-            Some(last) => load(last),
-            None if values.len() >= 4 => load_ends(values),
-            None => return super::scalar::extremes(values),
+        let Some(last) = values.last_chunk::<8>() else {
+            return super::scalar::extremes(values);
         };
+        let tail = load(last);
         let (mut min, mut max) = (tail, tail);
         for chunk in values.as_chunks::<8>().0 {
             min = _mm256_min_epi32(min, load(chunk));

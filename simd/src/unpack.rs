@@ -8,14 +8,19 @@
 /// The inverse of [`pack`](crate::pack()): fills `out` and returns the number of bytes used.
 ///
 /// Returns `None`, leaving `out` as it was, if `packed` is too short or `bits` is more than 32.
-/// Bytes after the run do not affect the result. Pass them too: fewer than 32 in all cost a copy.
+/// Bytes after the run do not affect the result. Pass them too: fewer than 32 in all are slower.
 #[inline]
 pub fn unpack(packed: &[u8], base: i32, bits: u32, out: &mut [i32]) -> Option<usize> {
     let bytes = (out.len() as u64).checked_mul(u64::from(bits))?.div_ceil(8);
     if bits > 32 || bytes > packed.len() as u64 {
         return None;
     }
-    dispatch!(unpack(packed, base, bits, out));
+    // The kernels copy an input shorter than their window, which a few values do not repay.
+    if packed.len() < 32 && out.len() <= 16 {
+        scalar::unpack(packed, base, bits, out);
+    } else {
+        dispatch!(unpack(packed, base, bits, out));
+    }
     Some(bytes as usize)
 }
 

@@ -5,6 +5,12 @@
 use std::arch::aarch64::*;
 use std::mem::MaybeUninit;
 
+/// Always true: this module is compiled only for targets that guarantee NEON.
+#[inline]
+pub fn detected() -> bool {
+    true
+}
+
 /// A number with no padding, for which every bit pattern is valid.
 pub trait Number: Copy {}
 impl Number for u8 {}

@@ -1,0 +1,106 @@
+//! Writes a table's schema definition, its registration and its `Row` implementation.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::ext::IdentExt;
+
+use super::declaration::{Column, Declaration, FieldPath, Grid, Index, IndexKind, TableKind};
+use crate::data::as_data;
+
+pub fn expand(table: &Declaration) -> TokenStream {
+    let Declaration { row, name, public, .. } = table;
+    let kind = match table.kind {
+        TableKind::Durable => quote!(Durable),
+        TableKind::Transient => quote!(Transient),
+        TableKind::Event => quote!(Event),
+    };
+    let columns = table.columns.iter().map(column);
+    let indexes = table.indexes.iter().map(index);
+    let grid = optional(table.grid.as_ref().map(|declared| grid(table, declared)));
+    let numbered = table.columns.iter().any(|column| column.auto_increment);
+    quote! {
+        const _: () = {
+            use ::worldkeep_module::{generated as __sdk, schema as __schema};
+
+            static __SLOT: __sdk::Slot = __sdk::Slot::unassigned();
+
+            #[automatically_derived]
+            impl ::worldkeep_module::Row for #row {
+                const TABLE_NAME: &'static str = #name;
+                const HAS_AUTO_INCREMENT: bool = #numbered;
+
+                #[inline]
+                fn table_slot() -> &'static __sdk::Slot {
+                    &__SLOT
+                }
+            }
+
+            __sdk::submit! {
+                __sdk::TableEntry {
+                    origin: ::worldkeep_module::__origin!(),
+                    slot: &__SLOT,
+                    define: || __schema::TableDef {
+                        name: #name.into(),
+                        kind: __schema::TableKind::#kind,
+                        public: #public,
+                        columns: ::std::vec![#(#columns),*],
+                        indexes: ::std::vec![#(#indexes),*],
+                        grid: #grid,
+                    },
+                }
+            }
+        };
+    }
+}
+
+fn optional(value: Option<TokenStream>) -> TokenStream {
+    match value {
+        Some(value) => quote!(::std::option::Option::Some(#value)),
+        None => quote!(::std::option::Option::None),
+    }
+}
+
+fn column(column: &Column) -> TokenStream {
+    let (name, ty) = (column.ident.unraw().to_string(), as_data(&column.ty));
+    let auto_increment = column.auto_increment;
+    let quantum = optional(column.quantum.as_ref().map(|quantum| quote!(#quantum)));
+    let latest = optional(column.latest.then(|| quote!(__schema::Latest { quantum: #quantum })));
+    quote! {
+        __schema::ColumnDef {
+            name: #name.into(),
+            ty: #ty::data_type(),
+            auto_increment: #auto_increment,
+            latest: #latest,
+        }
+    }
+}
+
+fn index(index: &Index) -> TokenStream {
+    let name = index.ident.unraw().to_string();
+    let kind = match index.kind {
+        IndexKind::Primary => quote!(Primary),
+        IndexKind::Unique => quote!(Unique),
+        IndexKind::Ordered => quote!(Ordered),
+    };
+    let columns = index.columns.iter().map(|&at| at as u16);
+    quote! {
+        __schema::IndexDef {
+            name: #name.into(),
+            kind: __schema::IndexKind::#kind,
+            columns: ::std::vec![#(__schema::ColumnId(#columns)),*],
+        }
+    }
+}
+
+fn grid(table: &Declaration, grid: &Grid) -> TokenStream {
+    let row = &table.row;
+    // The closure makes the compiler check that each path leads somewhere.
+    let checked = |path: &FieldPath| {
+        let names: Vec<_> = path.iter().map(|ident| ident.unraw().to_string()).collect();
+        let text = names.join(".");
+        quote!(__sdk::checked_path(#text, |__row: &#row| &__row.#path).into())
+    };
+    let (x, y, cell) = (checked(&grid.x), checked(&grid.y), &grid.cell);
+    let space = optional(grid.space.as_ref().map(checked));
+    quote!(__schema::GridDef { x: #x, y: #y, space: #space, cell: #cell })
+}

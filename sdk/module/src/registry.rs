@@ -1,0 +1,165 @@
+//! Gathers the tables and reducers declared under one path into a [`Module`].
+//!
+//! Ids are positions in name order, so they do not depend on the linker. One table may belong to
+//! several modules, with a different id in each.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use worldkeep_schema::{Layout, ReducerDef, Schema, TableDef, TableId};
+
+use crate::host::{Host, Invocation, Module};
+use crate::{Context, Error, Result, Row, context};
+
+/// Defines `pub fn module()`, which holds the tables and reducers declared at or below this path.
+///
+/// Put it at the root of a crate, or of a `mod` to keep several modules in one crate.
+#[macro_export]
+macro_rules! module {
+    () => {
+        /// The tables and reducers declared here, for an engine to run.
+        pub fn module() -> ::std::sync::Arc<dyn $crate::host::Module> {
+            $crate::generated::assemble($crate::__origin!())
+        }
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __origin {
+    () => {
+        $crate::generated::Origin {
+            package: ::std::option_env!("CARGO_PKG_NAME"),
+            version: ::std::option_env!("CARGO_PKG_VERSION"),
+            path: ::std::module_path!(),
+        }
+    };
+}
+
+/// Where something is declared. The path alone would confuse two crates of the same name.
+pub struct Origin {
+    /// The Cargo package.
+    pub package: Option<&'static str>,
+    /// The package's version.
+    pub version: Option<&'static str>,
+    /// The Rust module.
+    pub path: &'static str,
+}
+
+impl Origin {
+    fn contains(&self, other: &Self) -> bool {
+        let below = other.path.strip_prefix(self.path);
+        (self.package, self.version) == (other.package, other.version)
+            && below.is_some_and(|rest| rest.is_empty() || rest.starts_with("::"))
+    }
+}
+
+/// A table's position among all the tables in the program.
+pub struct Slot(AtomicUsize);
+
+impl Slot {
+    /// The slot of a table that no module has gathered yet.
+    pub const fn unassigned() -> Self {
+        Self(AtomicUsize::new(usize::MAX))
+    }
+}
+
+/// What `#[table]` registers.
+pub struct TableEntry {
+    /// Where it is declared.
+    pub origin: Origin,
+    /// The slot that its accessors read.
+    pub slot: &'static Slot,
+    /// Makes its definition.
+    pub define: fn() -> TableDef,
+}
+
+/// What `#[reducer]` registers.
+pub struct ReducerEntry {
+    /// Where it is declared.
+    pub origin: Origin,
+    /// Makes its definition.
+    pub define: fn() -> ReducerDef,
+    /// Decodes the arguments and runs it.
+    pub run: fn(&mut Context<'_>, &[u8]) -> Result,
+}
+
+inventory::collect!(TableEntry);
+inventory::collect!(ReducerEntry);
+
+/// One module's tables, as its accessors need them.
+pub(crate) struct Catalog {
+    ids_by_slot: Vec<Option<TableId>>,
+    layouts: Vec<Layout>,
+}
+
+impl Catalog {
+    #[inline]
+    pub(crate) fn id<T: Row>(&self) -> TableId {
+        match self.ids_by_slot.get(T::table_slot().0.load(Ordering::Relaxed)) {
+            Some(&Some(id)) => id,
+            _ => outside_module(T::TABLE_NAME),
+        }
+    }
+
+    pub(crate) fn layout(&self, table: TableId) -> &Layout {
+        &self.layouts[table.index()]
+    }
+}
+
+#[cold]
+fn outside_module(table: &str) -> ! {
+    panic!(
+        "table `{table}` is not in this module; declare it at or below the `module!()` line's `mod`"
+    )
+}
+
+struct Assembled {
+    schema: Schema,
+    catalog: Catalog,
+    reducers: Vec<&'static ReducerEntry>,
+}
+
+/// The module made of everything declared at or below `root`.
+pub fn assemble(root: Origin) -> Arc<dyn Module> {
+    static SLOTS_ASSIGNED: AtomicUsize = AtomicUsize::new(0);
+
+    let mut tables: Vec<_> = inventory::iter::<TableEntry>()
+        .filter(|entry| root.contains(&entry.origin))
+        .map(|entry| ((entry.define)(), &entry.slot.0))
+        .collect();
+    tables.sort_by(|a, b| a.0.name.cmp(&b.0.name));
+    let mut ids_by_slot = Vec::new();
+    for (id, (_, slot)) in tables.iter().enumerate() {
+        // A slot is written once. Whatever hands the module to another thread publishes it.
+        let assign =
+            |old| (old == usize::MAX).then(|| SLOTS_ASSIGNED.fetch_add(1, Ordering::Relaxed));
+        let _ = slot.fetch_update(Ordering::Relaxed, Ordering::Relaxed, assign);
+        let slot = slot.load(Ordering::Relaxed);
+        ids_by_slot.resize(ids_by_slot.len().max(slot + 1), None);
+        ids_by_slot[slot] = Some(TableId(id as u16));
+    }
+    let tables: Vec<_> = tables.into_iter().map(|(table, _)| table).collect();
+    let catalog = Catalog { ids_by_slot, layouts: tables.iter().map(Layout::of).collect() };
+
+    let mut reducers: Vec<_> = inventory::iter::<ReducerEntry>()
+        .filter(|entry| root.contains(&entry.origin))
+        .map(|entry| ((entry.define)(), entry))
+        .collect();
+    reducers.sort_by(|a, b| a.0.name.cmp(&b.0.name));
+    let (definitions, reducers) = reducers.into_iter().unzip();
+    Arc::new(Assembled { schema: Schema { tables, reducers: definitions }, catalog, reducers })
+}
+
+impl Module for Assembled {
+    fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    fn call(&self, call: &Invocation<'_>, host: &mut dyn Host) -> Result<(), String> {
+        let Some(reducer) = self.reducers.get(call.reducer.index()) else {
+            return Err(format!("the module has no reducer number {}", call.reducer.0));
+        };
+        context::run(reducer.run, &self.catalog, call, host).map_err(Error::into_message)
+    }
+}

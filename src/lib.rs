@@ -1,1 +1,4 @@
 //! The Worldkeep engine.
+
+pub mod limits;
+pub mod log;

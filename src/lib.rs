@@ -2,3 +2,5 @@
 
 pub mod limits;
 pub mod log;
+pub mod store;
+pub mod txn;

@@ -39,3 +39,48 @@ pub const LOCK_WAIT_MS: u64 = 2_000;
 
 /// The pause between two tries for a lock, short enough not to show in a restart.
 pub const LOCK_RETRY_MS: u64 = 5;
+
+// The store.
+
+/// Rows in a page. A page of 8-byte values is then 4 KiB: cheap to copy, long enough to vectorise.
+/// Part of the log's format, since a sweep logs whole pages.
+pub const PAGE_ROWS: usize = 512;
+
+/// The largest option or enum kept in its column's page. Larger ones go to the heap.
+pub const INLINE_VALUE_BYTES_MAX: usize = 24;
+
+/// The size at which a heap page is closed, and so the most that writing one string copies.
+pub const HEAP_PAGE_BYTES: usize = 4096;
+
+/// Average entries in a hash bucket: about 1 KiB to copy for each insert, 9 bytes for each row.
+pub const HASH_BUCKET_ROWS: usize = 128;
+
+/// Keys in a node of an ordered index.
+pub const TREE_NODE_KEYS_MAX: usize = 64;
+
+/// Rows in a table. Slots have 32 bits, and a table may be half empty.
+pub const ROWS_MAX: usize = 2_000_000_000;
+
+/// The encoded size of a row, or of one column when it is set alone.
+pub const ROW_BYTES_MAX: usize = 16 << 20;
+
+/// The fewest pages that a sweep gives one job, so that the job outweighs handing it over.
+pub const SWEEP_CHUNKS_PER_JOB_MIN: usize = 8;
+
+// Transactions.
+
+/// What one call may write, or overwrite. It is held in memory and goes into one frame.
+pub const TXN_BYTES_MAX: usize = 512 << 20;
+
+/// A batch stops once its frame is this large, which keeps the frame under `FRAME_BYTES_MAX`.
+pub const FRAME_BYTES_SOFT: usize = 64 << 20;
+
+/// Calls in one round of speculation, for each worker. More would conflict more; fewer would not
+/// pay for waking the workers.
+pub const WINDOW_CALLS_PER_THREAD: usize = 128;
+
+/// A reducer's error message is cut to this length.
+pub const ERROR_BYTES_MAX: usize = 4096;
+
+/// The capacity that a reused buffer keeps after an unusually large job.
+pub const SCRATCH_BYTES_KEPT: usize = 1 << 20;

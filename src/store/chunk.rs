@@ -1,0 +1,145 @@
+//! A run of [`PAGE_ROWS`] row slots: one page for each leaf, and which slots hold a row.
+
+use triomphe::Arc;
+
+use super::heap::{Heap, Span};
+use super::page::Page;
+use super::shape::{Shape, Storage};
+use crate::limits::PAGE_ROWS;
+
+/// One bit for each slot of a chunk.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Mask(pub [u64; PAGE_ROWS / 64]);
+
+impl Mask {
+    #[inline]
+    pub fn has(&self, slot: usize) -> bool {
+        self.0[slot / 64] >> (slot % 64) & 1 == 1
+    }
+
+    #[inline]
+    pub fn flip(&mut self, slot: usize) {
+        self.0[slot / 64] ^= 1 << (slot % 64);
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.iter().map(|word| word.count_ones() as usize).sum()
+    }
+
+    /// One past the highest set slot.
+    pub fn end(&self) -> usize {
+        let last = self.0.iter().rposition(|&word| word != 0);
+        last.map_or(0, |at| at * 64 + 64 - self.0[at].leading_zeros() as usize)
+    }
+
+    pub fn first_clear(&self) -> Option<usize> {
+        let at = self.0.iter().position(|&word| word != u64::MAX)?;
+        Some(at * 64 + self.0[at].trailing_ones() as usize)
+    }
+
+    pub fn combine(self, other: Self, op: impl Fn(u64, u64) -> u64) -> Self {
+        Self(std::array::from_fn(|at| op(self.0[at], other.0[at])))
+    }
+
+    pub fn slots(self) -> impl Iterator<Item = usize> {
+        self.0.into_iter().enumerate().flat_map(|(at, mut word)| {
+            std::iter::from_fn(move || {
+                let bit = (word != 0).then(|| word.trailing_zeros() as usize)?;
+                word &= word - 1;
+                Some(at * 64 + bit)
+            })
+        })
+    }
+}
+
+/// One leaf's values for a chunk.
+#[derive(Clone)]
+pub(super) struct Column {
+    pub page: Page,
+    pub storage: Storage,
+    heap: Option<Arc<Heap>>,
+}
+
+impl Column {
+    #[inline]
+    pub fn get(&self, slot: usize) -> &[u8] {
+        let width = self.storage.width();
+        let stored = &self.page.bytes()[slot * width..][..width];
+        match self.storage {
+            Storage::Fixed(_) => stored,
+            Storage::Padded(_) => &stored[..stored[width - 1].into()],
+            Storage::Heap => {
+                self.heap.as_ref().expect("a row has a value").get(*bytemuck::from_bytes(stored))
+            }
+        }
+    }
+
+    #[inline]
+    pub fn set(&mut self, slot: usize, value: &[u8]) {
+        let width = self.storage.width();
+        let page = self.page.bytes_mut();
+        match self.storage {
+            // The common widths are spelled out so that they compile to one store, not a call.
+            Storage::Fixed(4) => page[slot * 4..][..4].copy_from_slice(value),
+            Storage::Fixed(8) => page[slot * 8..][..8].copy_from_slice(value),
+            Storage::Fixed(_) => page[slot * width..][..width].copy_from_slice(value),
+            Storage::Padded(_) => {
+                let stored = &mut page[slot * width..][..width];
+                stored.fill(0);
+                stored[..value.len()].copy_from_slice(value);
+                stored[width - 1] = value.len() as u8;
+            }
+            Storage::Heap => {
+                let spans: &mut [Span] = bytemuck::cast_slice_mut(page);
+                Arc::make_mut(self.heap.get_or_insert_default()).replace(spans, slot, value);
+            }
+        }
+    }
+
+    /// Which of the slots in `among` hold different values in the two columns.
+    pub fn changed(&self, new: &Self, among: Mask) -> Mask {
+        let mut changed = Mask::default();
+        if self.page.is_same(&new.page) {
+            return changed;
+        }
+        if self.storage == Storage::Heap {
+            for slot in among.slots() {
+                let (old, new) = (self.get(slot), new.get(slot));
+                if !std::ptr::eq(old, new) && old != new {
+                    changed.flip(slot);
+                }
+            }
+            return changed;
+        }
+        let width = self.storage.width();
+        let bytes = among.end() * width;
+        let (old, new) = (&self.page.bytes()[..bytes], &new.page.bytes()[..bytes]);
+        worldkeep_simd::diff(old, new, width, &mut changed.0);
+        changed.combine(among, |a, b| a & b)
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Chunk {
+    pub live: Mask,
+    pub columns: Box<[Column]>,
+}
+
+impl Chunk {
+    pub fn new(shape: &Shape) -> Self {
+        let column = |&storage: &Storage| Column {
+            page: Page::zeroed(PAGE_ROWS * storage.width()),
+            storage,
+            heap: None,
+        };
+        Self { live: Mask::default(), columns: shape.storage.iter().map(column).collect() }
+    }
+
+    /// Empties a slot. Fixed values stay as they are, so their pages need not be copied.
+    pub fn clear(&mut self, slot: usize) {
+        self.live.flip(slot);
+        for column in self.columns.iter_mut().filter(|column| column.storage == Storage::Heap) {
+            column.set(slot, &[]);
+        }
+    }
+}

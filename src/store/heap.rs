@@ -1,0 +1,66 @@
+//! The values of one chunk's column that have no small fixed size.
+//!
+//! Values are appended to pages, so a write copies at most the open page. The column's own page
+//! holds a [`Span`] for each row.
+
+use bytemuck::{Pod, Zeroable};
+use triomphe::Arc;
+
+use crate::limits::HEAP_PAGE_BYTES;
+
+/// Where a value is. The zero span is no value.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Span {
+    page: u16,
+    offset: u16,
+    len: u32,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Heap {
+    pages: Vec<Arc<Vec<u8>>>,
+    live_bytes: usize,
+    dead_bytes: usize,
+}
+
+impl Heap {
+    #[inline]
+    pub fn get(&self, span: Span) -> &[u8] {
+        &self.pages[usize::from(span.page)][span.offset.into()..][..span.len as usize]
+    }
+
+    /// Points `spans[row]` at a copy of `value`, or at nothing if `value` is empty.
+    pub fn replace(&mut self, spans: &mut [Span], row: usize, value: &[u8]) {
+        let freed = std::mem::replace(&mut spans[row], Span::zeroed()).len as usize;
+        self.live_bytes -= freed;
+        self.dead_bytes += freed;
+        // A chunk's rows alone fill at most one page each, so compacting always frees page numbers.
+        let mostly_dead = self.dead_bytes > self.live_bytes.max(HEAP_PAGE_BYTES);
+        if mostly_dead || self.pages.len() == usize::from(u16::MAX) {
+            let old = std::mem::take(self);
+            for span in spans.iter_mut().filter(|span| span.len > 0) {
+                *span = self.push(old.get(*span));
+            }
+        }
+        if !value.is_empty() {
+            spans[row] = self.push(value);
+        }
+    }
+
+    fn push(&mut self, value: &[u8]) -> Span {
+        if self.pages.last().is_none_or(|open| open.len() + value.len() > HEAP_PAGE_BYTES) {
+            self.pages.push(Arc::default());
+        }
+        let page = self.pages.len() - 1;
+        let open = Arc::make_mut(&mut self.pages[page]);
+        let span = Span { page: page as u16, offset: open.len() as u16, len: value.len() as u32 };
+        if open.spare_capacity_mut().len() < value.len() {
+            let doubled = (2 * open.len()).min(HEAP_PAGE_BYTES) - open.len();
+            open.reserve_exact(doubled.max(value.len()));
+        }
+        open.extend_from_slice(value);
+        self.live_bytes += value.len();
+        span
+    }
+}

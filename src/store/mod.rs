@@ -1,0 +1,29 @@
+//! Tables as copy-on-write column pages, and immutable versions over them.
+//!
+//! Cloning a [`Version`] or a [`Table`] copies a pointer or two. A write copies the path to the
+//! page it touches unless that path is already private, so a batch copies each page at most once,
+//! and two versions differ only where their pointers differ.
+
+mod chunk;
+mod diff;
+mod edit;
+mod grid;
+mod heap;
+mod ordered;
+mod page;
+mod published;
+mod shape;
+mod sweep;
+mod table;
+mod trie;
+mod unique;
+mod version;
+
+pub(crate) use diff::RowChange;
+pub(crate) use grid::{Cell, CellRect, Point};
+pub(crate) use ordered::{KeyRange, KeySet};
+pub(crate) use published::Published;
+pub(crate) use shape::{IndexRole, Key, Parts, Shape};
+pub use table::{Row, Table};
+pub(crate) use table::{RowId, append_value};
+pub use version::Version;

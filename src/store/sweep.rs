@@ -1,0 +1,152 @@
+//! Running a function over whole column pages, in parallel, and writing whole pages back.
+
+use rayon::prelude::*;
+use smallvec::SmallVec;
+use triomphe::Arc;
+use worldkeep_module::host::{SweepColumn, SweepKernel, SweepSlice};
+
+use super::chunk::{Chunk, Column, Mask};
+use super::page::Page;
+use super::{Key, Row, RowId, Table};
+use crate::limits::SWEEP_CHUNKS_PER_JOB_MIN;
+
+/// What a sweep changed in one page.
+pub(crate) struct PageChange<'a> {
+    pub leaf: usize,
+    pub chunk: usize,
+    /// The page up to its last live row.
+    pub bytes: &'a [u8],
+    changed: Mask,
+}
+
+impl PageChange<'_> {
+    pub fn row_count(&self) -> usize {
+        self.changed.count()
+    }
+
+    pub fn rows(&self) -> impl Iterator<Item = RowId> {
+        self.changed.slots().map(|slot| RowId::new(self.chunk, slot))
+    }
+}
+
+impl Table {
+    /// Runs `kernel` over every live row. The columns must be distinct plain leaves, and the written
+    /// ones in no unique index. `before` is a clone of this table, from which index entries are found.
+    pub(crate) fn sweep(
+        &mut self,
+        before: &Self,
+        columns: &[SweepColumn],
+        kernel: &SweepKernel<'_>,
+    ) {
+        (self.chunks.items_mut().into_par_iter().with_min_len(SWEEP_CHUNKS_PER_JOB_MIN))
+            .for_each(|chunk| sweep_chunk(Arc::make_mut(chunk), columns, kernel));
+        let written = columns.iter().filter(|column| column.write).map(|c| usize::from(c.leaf));
+        for index in self.each_index(self.indexes_reading(written)) {
+            for (id, old) in self.moved_keys(before, index) {
+                self.move_in_index(index, old, id);
+            }
+        }
+    }
+
+    fn chunk_pairs<'a>(&'a self, before: &'a Self) -> Vec<(usize, &'a Chunk, &'a Chunk)> {
+        let pairs = before.chunks.iter().zip(self.chunks.iter());
+        pairs.map(|((at, old), (_, new))| (at, old, new)).collect()
+    }
+
+    /// The rows whose key in `index` is not what it was, with the old key.
+    fn moved_keys(&self, before: &Self, index: usize) -> Vec<(RowId, Key)> {
+        let pairs = self.chunk_pairs(before).into_par_iter().with_min_len(SWEEP_CHUNKS_PER_JOB_MIN);
+        pairs
+            .flat_map_iter(|(at, old, new)| {
+                let changed = (self.shape.indexes[index].leaves.iter())
+                    .map(|&leaf| old.columns[leaf].changed(&new.columns[leaf], new.live))
+                    .fold(Mask::default(), |all, one| all.combine(one, |a, b| a | b));
+                changed.slots().filter_map(move |slot| {
+                    let id = RowId::new(at, slot);
+                    let key = self.key_of(index, Row { id, chunk: old });
+                    (key != self.key_of(index, Row { id, chunk: new })).then_some((id, key))
+                })
+            })
+            .collect()
+    }
+
+    /// The pages of `leaf` that a sweep of `before` changed.
+    pub(crate) fn swept_pages<'a>(
+        &'a self,
+        before: &'a Self,
+        leaf: usize,
+    ) -> impl Iterator<Item = PageChange<'a>> {
+        self.chunk_pairs(before).into_iter().filter_map(move |(chunk, old, new)| {
+            let column = &new.columns[leaf];
+            let changed = old.columns[leaf].changed(column, new.live);
+            let bytes = &column.page.bytes()[..new.live.end() * column.storage.width()];
+            (changed != Mask::default()).then_some(PageChange { leaf, chunk, bytes, changed })
+        })
+    }
+
+    /// Applies a [`PageChange`]. False if it does not fit this table.
+    pub(crate) fn write_page(&mut self, leaf: usize, chunk: usize, bytes: &[u8]) -> bool {
+        let width = self.shape.layout.leaves.get(leaf).and_then(|leaf| leaf.ty.plain_width());
+        let live = self.chunks.get(chunk).map(|chunk| chunk.live);
+        let Some((width, live)) = width.zip(live).filter(|(w, l)| w * l.end() == bytes.len())
+        else {
+            return false;
+        };
+        if self.shape.indexes_of_leaf[leaf] == 0 {
+            let page = self.chunks.get_mut(chunk).columns[leaf].page.bytes_mut();
+            page[..bytes.len()].copy_from_slice(bytes);
+        } else {
+            for slot in live.slots() {
+                self.set(RowId::new(chunk, slot), &[(leaf, &bytes[slot * width..][..width])]);
+            }
+        }
+        true
+    }
+}
+
+fn sweep_chunk(chunk: &mut Chunk, wanted: &[SweepColumn], kernel: &SweepKernel<'_>) {
+    let (live, rows) = (chunk.live, chunk.live.count());
+    let mut columns: SmallVec<[Option<&mut Column>; 16]> = wanted.iter().map(|_| None).collect();
+    for (leaf, column) in chunk.columns.iter_mut().enumerate() {
+        if let Some(at) = wanted.iter().position(|wanted| usize::from(wanted.leaf) == leaf) {
+            columns[at] = Some(column);
+        }
+    }
+    let mut columns: SmallVec<[&mut Column; 16]> = columns.into_iter().flatten().collect();
+    if live.end() == rows {
+        let pages = columns.iter_mut().map(|column| (column.storage.width(), &mut column.page));
+        return run_kernel(pages, wanted, rows, kernel);
+    }
+    // The kernel must not see empty slots, so the live rows are packed together and put back.
+    let mut packed: SmallVec<[(usize, Page); 8]> = SmallVec::new();
+    for column in &columns {
+        let width = column.storage.width();
+        let mut page = Page::zeroed(rows * width);
+        for (value, slot) in page.bytes_mut().chunks_exact_mut(width).zip(live.slots()) {
+            value.copy_from_slice(column.get(slot));
+        }
+        packed.push((width, page));
+    }
+    run_kernel(packed.iter_mut().map(|(width, page)| (*width, page)), wanted, rows, kernel);
+    for ((column, (width, page)), wanted) in columns.iter_mut().zip(&packed).zip(wanted) {
+        if wanted.write {
+            let values = page.bytes().chunks_exact(*width).zip(live.slots());
+            values.for_each(|(value, slot)| column.set(slot, value));
+        }
+    }
+}
+
+fn run_kernel<'a>(
+    pages: impl Iterator<Item = (usize, &'a mut Page)>,
+    wanted: &[SweepColumn],
+    rows: usize,
+    kernel: &SweepKernel<'_>,
+) {
+    let mut slices: SmallVec<[SweepSlice<'_>; 16]> = (pages.zip(wanted))
+        .map(|((width, page), wanted)| match wanted.write {
+            true => SweepSlice::Write(&mut page.bytes_mut()[..rows * width]),
+            false => SweepSlice::Read(&page.bytes()[..rows * width]),
+        })
+        .collect();
+    kernel(&mut slices);
+}

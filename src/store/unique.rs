@@ -1,0 +1,104 @@
+//! The hash index behind primary and unique keys.
+//!
+//! It holds 32 bits of each key's hash and the row's slot, never the key: the table compares keys
+//! in its columns. Linear hashing splits one bucket at a time, so no insert pays for a rehash and a
+//! batch copies only the buckets it touches.
+
+use std::hash::{BuildHasher, Hasher};
+use std::sync::LazyLock;
+
+use super::RowId;
+use super::trie::Trie;
+use crate::limits::HASH_BUCKET_ROWS;
+
+/// Players choose some keys, so they must not be able to predict where they land.
+static HASHER: LazyLock<foldhash::quality::RandomState> = LazyLock::new(Default::default);
+
+#[derive(Clone, Default)]
+pub(super) struct HashIndex {
+    /// Entries are `hash << 32 | slot`, sorted. The hash's low bits choose the bucket.
+    buckets: Trie<Vec<u64>>,
+    /// One less than the number of buckets.
+    splits: u32,
+    len: u32,
+}
+
+#[inline]
+fn hash(key: &[u8]) -> u32 {
+    let mut hasher = HASHER.build_hasher();
+    hasher.write(key);
+    hasher.finish() as u32
+}
+
+fn entry(hash: u32, row: RowId) -> u64 {
+    u64::from(hash) << 32 | u64::from(row.0)
+}
+
+/// The first position not below `entry`. Hashes are uniform, so the guess is a line or so away.
+#[inline]
+fn position(bucket: &[u64], entry: u64) -> usize {
+    let mut at = ((entry >> 32) * bucket.len() as u64 >> 32) as usize;
+    while at > 0 && bucket[at - 1] >= entry {
+        at -= 1;
+    }
+    while at < bucket.len() && bucket[at] < entry {
+        at += 1;
+    }
+    at
+}
+
+impl HashIndex {
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    #[inline]
+    fn bucket_of(&self, hash: u32) -> usize {
+        let mask = (self.splits + 1).next_power_of_two() - 1;
+        (if hash & mask <= self.splits { hash & mask } else { hash & (mask >> 1) }) as usize
+    }
+
+    /// The rows whose key may be `key`.
+    #[inline]
+    pub fn candidates(&self, key: &[u8]) -> impl Iterator<Item = RowId> {
+        let hash = hash(key);
+        let bucket = self.buckets.get(self.bucket_of(hash)).map_or(&[][..], Vec::as_slice);
+        bucket[position(bucket, entry(hash, RowId(0)))..]
+            .iter()
+            .take_while(move |&&entry| (entry >> 32) as u32 == hash)
+            .map(|&entry| RowId(entry as u32))
+    }
+
+    pub fn insert(&mut self, key: &[u8], row: RowId) {
+        let hash = hash(key);
+        let bucket = self.buckets.get_or_insert(self.bucket_of(hash), Vec::new);
+        if bucket.len() == bucket.capacity() {
+            bucket.reserve_exact(HASH_BUCKET_ROWS / 8);
+        }
+        bucket.insert(position(bucket, entry(hash, row)), entry(hash, row));
+        self.len += 1;
+        if self.len as usize > (self.splits as usize + 1) * HASH_BUCKET_ROWS {
+            self.split();
+        }
+    }
+
+    fn split(&mut self) {
+        self.splits += 1;
+        let bit = 1 << self.splits.ilog2();
+        let source = self.buckets.get_or_insert((self.splits - bit) as usize, Vec::new);
+        let moved: Vec<u64> = source.extract_if(.., |e| (*e >> 32) as u32 & bit != 0).collect();
+        source.shrink_to_fit();
+        self.buckets.get_or_insert(self.splits as usize, || moved).shrink_to_fit();
+    }
+
+    pub fn remove(&mut self, key: &[u8], row: RowId) {
+        let hash = hash(key);
+        let bucket = self.buckets.get_mut(self.bucket_of(hash));
+        let removed = bucket.remove(position(bucket, entry(hash, row)));
+        assert_eq!(removed, entry(hash, row), "a row is in its index");
+        self.len -= 1;
+        if self.len == 0 {
+            *self = Self::default();
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! The encoding of one change to one table, as the log stores it and as workers hand it to the
+//! committer. `docs/formats.md` draws it.
+
+use smallvec::SmallVec;
+use worldkeep_schema::{DecodeError, Reader, TableId, put_bytes, put_varint};
+
+use crate::store::{Parts, RowId, Version, append_value};
+
+/// Leaves and their new values.
+pub(super) type Changes<'a> = SmallVec<[(usize, &'a [u8]); 8]>;
+
+/// Follows a call's last effect.
+pub(super) const END: u8 = 0;
+
+const INSERT: u64 = 0;
+const REMOVE: u64 = 1;
+const SET: u64 = 2;
+const PAGE: u64 = 3;
+
+pub(super) enum Effect<'a> {
+    Insert(RowId, Parts<'a>),
+    Remove(RowId),
+    Set(RowId, Changes<'a>),
+    Page { chunk: usize, leaf: usize, bytes: &'a [u8] },
+}
+
+#[inline]
+fn put_head(out: &mut Vec<u8>, table: TableId, kind: u64, place: u64) {
+    put_varint(out, (u64::from(table.0) + 1) << 2 | kind);
+    put_varint(out, place);
+}
+
+pub(super) fn put_insert(out: &mut Vec<u8>, table: TableId, id: RowId, parts: &[&[u8]]) {
+    put_head(out, table, INSERT, id.0.into());
+    parts.iter().for_each(|value| append_value(out, value));
+}
+
+pub(super) fn put_remove(out: &mut Vec<u8>, table: TableId, id: RowId) {
+    put_head(out, table, REMOVE, id.0.into());
+}
+
+#[inline]
+pub(super) fn put_set(out: &mut Vec<u8>, table: TableId, id: RowId, changes: &[(usize, &[u8])]) {
+    put_head(out, table, SET, id.0.into());
+    put_varint(out, changes.len() as u64);
+    for &(leaf, value) in changes {
+        put_varint(out, leaf as u64);
+        append_value(out, value);
+    }
+}
+
+pub(super) fn put_page(out: &mut Vec<u8>, table: TableId, chunk: usize, leaf: usize, bytes: &[u8]) {
+    put_head(out, table, PAGE, chunk as u64);
+    put_varint(out, leaf as u64);
+    put_bytes(out, bytes);
+}
+
+/// Reads the next effect, checking its values against their types; `None` at [`END`].
+#[inline]
+pub(super) fn read<'a>(
+    reader: &mut Reader<'a>,
+    version: &Version,
+) -> Result<Option<(TableId, Effect<'a>)>, DecodeError> {
+    let head = reader.varint()?;
+    if head == u64::from(END) {
+        return Ok(None);
+    }
+    let id = u16::try_from((head >> 2).wrapping_sub(1)).ok().map(TableId);
+    let found = id.and_then(|id| Some((id, version.table(id)?)));
+    let (id, table) = found.ok_or(DecodeError::Invalid("table number"))?;
+    let place: u32 = reader.number()?;
+    let effect = match head & 3 {
+        INSERT => {
+            let mut parts = Parts::new();
+            table.shape.read_row(reader, &mut parts)?;
+            Effect::Insert(RowId(place), parts)
+        }
+        REMOVE => Effect::Remove(RowId(place)),
+        SET => {
+            let mut changes = Changes::new();
+            for _ in 0..reader.count()? {
+                let at: usize = reader.number()?;
+                let leaf = table.shape.layout.leaves.get(at);
+                changes.push((at, leaf.ok_or(DecodeError::Invalid("column"))?.ty.take(reader)?));
+            }
+            Effect::Set(RowId(place), changes)
+        }
+        _ => Effect::Page { chunk: place as usize, leaf: reader.number()?, bytes: reader.bytes()? },
+    };
+    Ok(Some((id, effect)))
+}

@@ -1,0 +1,205 @@
+//! The committer: the one place where a world changes, call by call, in the batch's order.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Instant;
+
+use worldkeep_module::host::{Invocation, Module};
+use worldkeep_schema::TxnId;
+
+use super::conflicts::WriteSet;
+use super::frame::BatchWriter;
+use super::planner::Planner;
+use super::speculate::{Window, Worker};
+use super::transaction::{Drawn, Journal, Tracking, Transaction};
+use super::{Batch, Committed, Outcome, Strategy};
+use crate::limits::{FRAME_BYTES_SOFT, WINDOW_CALLS_PER_THREAD};
+use crate::store::Version;
+
+/// One serial call in this many is timed; reading the clock costs a fifth of a small call.
+const TIMING_STRIDE: u64 = 61;
+
+/// Running totals.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct ExecutorStats {
+    /// Calls run, failed ones included.
+    pub calls: u64,
+    /// Calls run speculatively.
+    pub speculated: u64,
+    /// Speculative runs that did not stand, and were run again.
+    pub aborted: u64,
+}
+
+/// Runs batches against one world.
+pub struct Executor {
+    ledger: Ledger,
+    module: Arc<dyn Module>,
+    strategy: Strategy,
+    planner: Planner,
+    workers: Vec<Worker>,
+    writes: WriteSet,
+    stats: ExecutorStats,
+}
+
+/// The world and the record of what the current batch has done to it.
+struct Ledger {
+    version: Version,
+    journal: Journal,
+    outcomes: Vec<Outcome>,
+}
+
+impl Ledger {
+    /// Gives the next call its place in the frame, if `body` changes a durable table.
+    #[inline]
+    fn commit(
+        &mut self,
+        (batch, frame): (&Batch, &mut BatchWriter),
+        tracking: Tracking<'_>,
+        body: impl FnOnce(&mut Transaction<'_>, &Invocation<'_>) -> Result<(), Box<str>>,
+    ) {
+        let at = self.outcomes.len();
+        let call = batch.invocation(at, self.version.time);
+        let record_start = self.journal.effects.len();
+        frame.open(&mut self.journal.effects, at, &call);
+        let effects_start = self.journal.effects.len();
+        let result =
+            body(&mut Transaction::begin(&mut self.version, &mut self.journal, tracking), &call);
+        if self.journal.effects.len() > effects_start {
+            frame.keep(&mut self.journal.effects, at, &call);
+            self.version.txn.0 += 1;
+        } else {
+            self.journal.effects.truncate(record_start);
+        }
+        self.outcomes.push(result.map(|()| self.version.txn));
+    }
+
+    fn is_frame_full(&self) -> bool {
+        self.journal.effects.len() + self.journal.events.0.len() >= FRAME_BYTES_SOFT
+    }
+}
+
+impl Executor {
+    /// Starts from `version`, whose schema must be the module's. Speculation and sweeps use the
+    /// current rayon pool.
+    pub fn new(version: Version, module: Arc<dyn Module>, strategy: Strategy) -> Self {
+        assert!(version.schema() == module.schema(), "the world has the module's schema");
+        let threads = rayon::current_num_threads();
+        Self {
+            planner: Planner::new(module.schema().reducers.len(), threads),
+            ledger: Ledger { version, journal: Journal::default(), outcomes: Vec::new() },
+            module,
+            strategy,
+            workers: (0..threads).map(|_| Worker::default()).collect(),
+            writes: WriteSet::default(),
+            stats: ExecutorStats::default(),
+        }
+    }
+
+    /// The world after the last batch. Clone it to keep it.
+    pub fn version(&self) -> &Version {
+        &self.ledger.version
+    }
+
+    /// Running totals.
+    pub fn stats(&self) -> ExecutorStats {
+        self.stats
+    }
+
+    /// Runs the calls in order. If their effects fill a frame it stops early: the calls past the
+    /// last outcome have not run, and belong in the next batch.
+    pub fn run(&mut self, batch: &Batch) -> Committed {
+        let Ledger { version, journal, outcomes } = &mut self.ledger;
+        let txn_before = version.txn;
+        version.time = version.time.max(batch.time);
+        outcomes.reserve(batch.len());
+        journal.effects.reserve(batch.args_bytes() + batch.len() * 48);
+        let mut frame = BatchWriter::start(&mut journal.effects, version.time, batch.seed);
+        let mut chosen = Vec::new();
+        while self.ledger.outcomes.len() < batch.len() && !self.ledger.is_frame_full() {
+            let start = self.ledger.outcomes.len();
+            let window =
+                start..batch.len().min(start + WINDOW_CALLS_PER_THREAD * self.workers.len());
+            chosen.clear();
+            match self.strategy {
+                Strategy::Adaptive => self.planner.choose(batch, window.clone(), &mut chosen),
+                Strategy::Parallel => chosen.extend(window.clone()),
+                Strategy::Serial => {}
+            }
+            match chosen.is_empty() {
+                true => self.run_serially(batch, &mut frame, window),
+                false => self.run_speculatively(batch, &mut frame, window, &chosen),
+            }
+        }
+        let Ledger { version, journal, outcomes } = &mut self.ledger;
+        journal.trim();
+        Committed {
+            outcomes: std::mem::take(outcomes),
+            frame: std::mem::take(&mut journal.effects),
+            first_txn: TxnId(txn_before.0 + 1),
+            txn_count: (version.txn.0 - txn_before.0) as u32,
+            events: std::mem::take(&mut journal.events),
+        }
+    }
+
+    fn run_serially(&mut self, batch: &Batch, frame: &mut BatchWriter, window: Range<usize>) {
+        for at in window {
+            let started = self.stats.calls.is_multiple_of(TIMING_STRIDE).then(Instant::now);
+            self.ledger
+                .commit((batch, frame), Tracking::None, |txn, call| txn.run(&*self.module, call));
+            self.stats.calls += 1;
+            if let Some(started) = started {
+                self.planner.note_cost(batch.reducer(at), started.elapsed());
+            }
+            if self.ledger.is_frame_full() {
+                return;
+            }
+        }
+    }
+
+    fn run_speculatively(
+        &mut self,
+        batch: &Batch,
+        frame: &mut BatchWriter,
+        window: Range<usize>,
+        calls: &[usize],
+    ) {
+        let (module, drawn, started) = (&*self.module, &Drawn::default(), Instant::now());
+        let workers = self.workers.len().min(calls.len());
+        let workers = &mut self.workers[..workers];
+        Window { version: &self.ledger.version, module, batch, calls, drawn }.run(workers);
+        let work = workers.iter().flat_map(|w| &w.attempts).map(|attempt| attempt.cost).sum();
+        self.planner.note_parallel_phase(work, started.elapsed());
+
+        let mut attempts = vec![None; window.len()];
+        for worker in &*workers {
+            for attempt in &worker.attempts {
+                attempts[attempt.call - window.start] = Some((worker, attempt));
+            }
+        }
+        self.writes.clear();
+        for (at, attempt) in window.zip(attempts) {
+            let reducer = batch.reducer(at);
+            let standing = attempt.filter(|(worker, attempt)| {
+                let isolation = module.schema().reducers[reducer.index()].isolation;
+                let stands = worker.holds(attempt, isolation, &self.writes);
+                self.planner.note_attempt(reducer, attempt.cost, stands);
+                self.stats.speculated += 1;
+                self.stats.aborted += u64::from(!stands);
+                stands
+            });
+            let started = attempt.is_none().then(Instant::now);
+            let tracking = Tracking::Writes(&mut self.writes, drawn);
+            self.ledger.commit((batch, frame), tracking, |txn, call| match standing {
+                Some((worker, attempt)) => worker.commit(attempt, txn),
+                None => txn.run(module, call),
+            });
+            self.stats.calls += 1;
+            if let Some(started) = started {
+                self.planner.note_cost(reducer, started.elapsed());
+            }
+            if self.ledger.is_frame_full() {
+                return;
+            }
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! The payloads of log frames, and applying them to a store. Applying needs no module.
+//!
+//! A payload is a schema or a batch. `docs/formats.md` draws both.
+
+use worldkeep_module::host::Invocation;
+use worldkeep_schema::{
+    Data, DecodeError, Identity, Reader, Schema, SchemaError, Timestamp, TxnId, put_bytes,
+    put_varint,
+};
+
+use super::effects::{self, Effect};
+use crate::store::{Table, Version};
+
+/// A payload's first byte. A new layout takes a new number, so this is also its version.
+const SCHEMA_V1: u8 = 1;
+const BATCH_V1: u8 = 2;
+
+/// Why a frame cannot be applied. The version it was applied to must then be thrown away.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum FrameError {
+    /// The bytes are not a payload.
+    #[error("malformed frame: {0}")]
+    Malformed(#[from] DecodeError),
+    /// The first byte is not one that this build knows.
+    #[error("frame of kind {0}, which a newer Worldkeep wrote; upgrade to open this world")]
+    UnknownKind(u8),
+    /// The schema does not parse.
+    #[error("unreadable schema: {0}")]
+    UnreadableSchema(#[from] serde_json::Error),
+    /// The schema breaks a rule.
+    #[error("invalid schema: {0}")]
+    InvalidSchema(#[from] SchemaError),
+    /// The schema has other tables than the world.
+    #[error("the frame's schema has different tables from the world's")]
+    TablesDiffer,
+    /// An effect does not fit the rows that are there.
+    #[error("transaction {txn} does not follow from the state of table `{table}`")]
+    Mismatch {
+        /// The transaction.
+        txn: TxnId,
+        /// The table.
+        table: String,
+    },
+}
+
+/// The payload that gives a world its schema, and names the module that goes with it.
+pub fn schema_frame(module: &str, schema: &Schema) -> Vec<u8> {
+    let mut payload = vec![SCHEMA_V1];
+    put_bytes(&mut payload, module.as_bytes());
+    serde_json::to_writer(&mut payload, schema).expect("a schema is plain data");
+    payload
+}
+
+/// Writes the head of a batch's payload and of each call in it.
+pub(super) struct BatchWriter {
+    /// One past the position in the batch of the last call kept.
+    next_call: usize,
+    sender: Identity,
+}
+
+impl BatchWriter {
+    pub fn start(out: &mut Vec<u8>, time: Timestamp, seed: u64) -> Self {
+        (BATCH_V1, time, seed).encode(out);
+        Self { next_call: 0, sender: Identity::SERVER }
+    }
+
+    /// Opens a record. Its effects follow; then it is kept, or cut off again.
+    #[inline]
+    pub fn open(&self, out: &mut Vec<u8>, at: usize, call: &Invocation<'_>) {
+        let new_sender = call.sender != self.sender;
+        put_varint(out, ((at - self.next_call) as u64) << 1 | u64::from(new_sender));
+        if new_sender {
+            call.sender.encode(out);
+        }
+        put_varint(out, call.reducer.0.into());
+        put_bytes(out, call.args);
+    }
+
+    #[inline]
+    pub fn keep(&mut self, out: &mut Vec<u8>, at: usize, call: &Invocation<'_>) {
+        out.push(effects::END);
+        *self = Self { next_call: at + 1, sender: call.sender };
+    }
+}
+
+/// Applies one frame's payload. A world starts as `Version::new(Schema::default())`.
+pub fn apply_frame(version: &mut Version, payload: &[u8]) -> Result<(), FrameError> {
+    let mut reader = Reader::new(payload);
+    match reader.byte()? {
+        SCHEMA_V1 => {
+            let module = reader.text()?;
+            apply_schema(version, serde_json::from_slice(reader.rest())?)?;
+            version.module = module.into();
+            Ok(())
+        }
+        BATCH_V1 => apply_batch(version, reader),
+        kind => Err(FrameError::UnknownKind(kind)),
+    }
+}
+
+fn apply_schema(version: &mut Version, schema: Schema) -> Result<(), FrameError> {
+    if version.schema().tables.is_empty() {
+        *version = Version::new(schema)?;
+    } else if version.schema().tables == schema.tables {
+        schema.check()?;
+        version.replace_reducers(schema);
+    } else {
+        return Err(FrameError::TablesDiffer);
+    }
+    Ok(())
+}
+
+fn apply_batch(version: &mut Version, mut reader: Reader<'_>) -> Result<(), FrameError> {
+    (version.time, _) = <(Timestamp, u64)>::decode(&mut reader)?;
+    while !reader.is_empty() {
+        if reader.varint()? & 1 == 1 {
+            Identity::decode(&mut reader)?;
+        }
+        let (_reducer, _args) = (reader.varint()?, reader.bytes()?);
+        version.txn.0 += 1;
+        while let Some((id, effect)) = effects::read(&mut reader, version)? {
+            if !apply_effect(version.at_mut(id), effect) {
+                let table = version.at(id).def().name.clone();
+                return Err(FrameError::Mismatch { txn: version.txn, table });
+            }
+        }
+    }
+    Ok(())
+}
+
+#[inline]
+fn apply_effect(table: &mut Table, effect: Effect<'_>) -> bool {
+    match effect {
+        Effect::Insert(id, parts) if table.row(id).is_none() => table.insert(id, &parts),
+        Effect::Remove(id) if table.row(id).is_some() => table.remove(id),
+        Effect::Set(id, changes) if table.row(id).is_some() => table.set(id, &changes),
+        Effect::Page { chunk, leaf, bytes } => return table.write_page(leaf, chunk, bytes),
+        _ => return false,
+    }
+    true
+}

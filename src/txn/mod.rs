@@ -1,0 +1,23 @@
+//! Running batches of calls so that the outcome is that of running them one by one.
+//!
+//! There is one implementation of the database operations, and it writes in place with an undo
+//! journal. The serial path runs it on the world. The parallel path runs it on each worker's own
+//! clone of the world, noting what was read, and then one committer goes through the calls in
+//! order, applying the effects of those whose reads still hold and running the others again.
+
+mod batch;
+mod conflicts;
+mod effects;
+mod executor;
+mod frame;
+mod operations;
+mod planner;
+mod select;
+mod speculate;
+mod transaction;
+
+pub(crate) use batch::Events;
+pub use batch::{Batch, Committed, Outcome};
+pub use executor::{Executor, ExecutorStats};
+pub use frame::{FrameError, apply_frame, schema_frame};
+pub use planner::Strategy;

@@ -1,0 +1,135 @@
+//! Choosing which calls to run speculatively, from what earlier ones cost and how often they stood.
+//!
+//! Speculating on a call saves its cost when the run stands, and always spends its share of the
+//! parallel phase plus the commit. Estimates that say "no" go stale, since nothing measures them,
+//! so the planner probes now and then, ever more rarely while probes keep failing.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use worldkeep_schema::ReducerId;
+
+use super::Batch;
+
+/// What a speculative run adds on a worker: noting reads, private page copies, and the undo.
+const TRACKING_NS: f32 = 600.0;
+/// What the committer spends validating and applying a run.
+const COMMIT_NS: f32 = 250.0;
+/// Waking the workers and waiting for the last.
+const FORK_NS: f32 = 40_000.0;
+/// Windows between probes. A failed probe costs about half a window, so at most 1 part in 500.
+const PROBE_GAP_MIN: u32 = 16;
+const PROBE_GAP_MAX: u32 = 256;
+
+/// How the executor runs a batch. The outcome is the same.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Strategy {
+    /// Speculate where measurements say that it pays.
+    #[default]
+    Adaptive,
+    /// One call after another, with no tracking.
+    Serial,
+    /// Speculate on every call.
+    Parallel,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Estimate {
+    cost_ns: f32,
+    /// The share of speculative runs that had to run again.
+    aborts: f32,
+}
+
+pub(super) struct Planner {
+    reducers: Vec<Estimate>,
+    threads: f32,
+    /// Work done per unit of time in the parallel phase: below `threads` on a busy host.
+    speedup: f32,
+    probe_gap: u32,
+    windows_since_probe: u32,
+}
+
+fn blend(estimate: &mut f32, sample: f32, weight: f32) {
+    *estimate += (sample - *estimate) * weight;
+}
+
+impl Estimate {
+    fn gain_ns(self, speedup: f32) -> f32 {
+        self.cost_ns * (1.0 - self.aborts) - (self.cost_ns + TRACKING_NS) / speedup - COMMIT_NS
+    }
+}
+
+impl Planner {
+    pub fn new(reducers: usize, threads: usize) -> Self {
+        Self {
+            reducers: vec![Estimate::default(); reducers],
+            threads: threads as f32,
+            speedup: threads as f32,
+            probe_gap: PROBE_GAP_MIN,
+            windows_since_probe: 0,
+        }
+    }
+
+    /// Fills `chosen` with the calls of `window` to speculate on.
+    pub fn choose(&mut self, batch: &Batch, window: Range<usize>, chosen: &mut Vec<usize>) {
+        let measured = |estimate: Estimate| estimate.gain_ns(self.speedup);
+        let hopeful =
+            |estimate: Estimate| Estimate { aborts: 0.0, ..estimate }.gain_ns(self.threads);
+        let worthwhile = self.pick(batch, window.clone(), measured, chosen);
+        let mut held_back = Vec::new();
+        if !self.pick(batch, window, hopeful, &mut held_back) || held_back.len() == chosen.len() {
+            self.probe_gap = if worthwhile { PROBE_GAP_MIN } else { self.probe_gap };
+            return;
+        }
+        self.windows_since_probe += 1;
+        if self.windows_since_probe >= self.probe_gap {
+            self.windows_since_probe = 0;
+            self.probe_gap = (self.probe_gap * 2).min(PROBE_GAP_MAX);
+            *chosen = held_back;
+        }
+    }
+
+    /// Collects the calls with a gain, or none if together they do not pay for the fork.
+    fn pick(
+        &self,
+        batch: &Batch,
+        window: Range<usize>,
+        gain_ns: impl Fn(Estimate) -> f32,
+        chosen: &mut Vec<usize>,
+    ) -> bool {
+        let (mut total, mut last) = (0.0, None);
+        for call in window {
+            // Calls of one reducer come in runs, so the last answer usually serves.
+            let reducer = batch.reducer(call);
+            let gain = match last {
+                Some((same, gain)) if same == reducer => gain,
+                _ => last.insert((reducer, gain_ns(self.reducers[reducer.index()]))).1,
+            };
+            if gain > 0.0 {
+                total += gain;
+                chosen.push(call);
+            }
+        }
+        if total <= FORK_NS || chosen.len() < 2 {
+            chosen.clear();
+        }
+        !chosen.is_empty()
+    }
+
+    pub fn note_cost(&mut self, reducer: ReducerId, cost: Duration) {
+        let estimate = &mut self.reducers[reducer.index()].cost_ns;
+        // A run that the kernel preempted must not make a cheap reducer look dear.
+        let sample = (cost.as_nanos() as f32).min(4.0 * *estimate + TRACKING_NS);
+        blend(estimate, sample, 1.0 / 8.0);
+    }
+
+    pub fn note_attempt(&mut self, reducer: ReducerId, cost: Duration, stood: bool) {
+        self.note_cost(reducer, cost.saturating_sub(Duration::from_nanos(TRACKING_NS as u64)));
+        blend(&mut self.reducers[reducer.index()].aborts, f32::from(u8::from(!stood)), 1.0 / 128.0);
+    }
+
+    pub fn note_parallel_phase(&mut self, work: Duration, elapsed: Duration) {
+        let sample = work.div_duration_f32(elapsed.max(Duration::from_nanos(1)));
+        blend(&mut self.speedup, sample.clamp(0.5, self.threads), 1.0 / 8.0);
+    }
+}

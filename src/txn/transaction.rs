@@ -1,0 +1,319 @@
+//! One call's view of the world: writes go in place, and a journal can take them back.
+//!
+//! Every change passes through `put_row`, `remove_row`, `set_leaves` or `sweep_table`, which keep
+//! the undo journal, the effects and the write set in step with the store.
+
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::Mutex;
+
+use foldhash::{HashMap, HashSet};
+use smallvec::SmallVec;
+use worldkeep_module::host::{Invocation, Module, SweepColumn, SweepKernel};
+use worldkeep_schema::{Reader, TableId, TableKind};
+
+use super::Events;
+use super::conflicts::{Read, Target, WriteSet, leaf_bits};
+use super::effects::{self, Effect};
+use crate::limits::{ERROR_BYTES_MAX, SCRATCH_BYTES_KEPT, TXN_BYTES_MAX};
+use crate::store::{Key, Parts, RowId, Table, Version, append_value};
+
+enum Undo {
+    Inserted(RowId),
+    Removed(RowId, Range<usize>),
+    Set(RowId, usize, Range<usize>),
+    Counter(usize, u64),
+    Swept(Box<Table>),
+}
+
+/// What calls have done so far. The undo part covers only the call that is running.
+#[derive(Default)]
+pub(super) struct Journal {
+    pub effects: Vec<u8>,
+    pub events: Events,
+    undo: Vec<(TableId, Undo)>,
+    old_values: Vec<u8>,
+}
+
+/// The auto-increment numbers drawn in a parallel window, shared so that no two runs draw one.
+pub(super) type Drawn = Mutex<HashMap<(TableId, usize), u64>>;
+
+/// What a speculative run notes.
+#[derive(Default)]
+pub(super) struct ReadLog {
+    pub reads: Vec<Read>,
+    /// Rows the run inserted. The committer may give them other slots.
+    pub own_rows: HashSet<(TableId, RowId)>,
+    /// Set when the run did something that only the committer can do.
+    pub needs_committer: bool,
+}
+
+pub(super) enum Tracking<'a> {
+    /// The serial path.
+    None,
+    /// A worker, on its own clone.
+    Reads(&'a mut ReadLog, &'a Drawn),
+    /// The committer, with speculative runs still to validate.
+    Writes(&'a mut WriteSet, &'a Drawn),
+}
+
+pub(super) struct Transaction<'a> {
+    pub version: &'a mut Version,
+    pub journal: &'a mut Journal,
+    pub tracking: Tracking<'a>,
+    effects_start: usize,
+    events_start: usize,
+    /// Set while the store is half changed. A panic then is the engine's, and cannot be undone.
+    editing: bool,
+}
+
+impl<'a> Transaction<'a> {
+    #[inline]
+    pub fn begin(
+        version: &'a mut Version,
+        journal: &'a mut Journal,
+        tracking: Tracking<'a>,
+    ) -> Self {
+        journal.undo.clear();
+        journal.old_values.clear();
+        let (effects_start, events_start) = (journal.effects.len(), journal.events.0.len());
+        Self { version, journal, tracking, effects_start, events_start, editing: false }
+    }
+
+    /// Runs a reducer. If it fails or panics, the store and the journal are as they were.
+    #[inline]
+    pub fn run(&mut self, module: &dyn Module, call: &Invocation<'_>) -> Result<(), Box<str>> {
+        let mut why = match catch_unwind(AssertUnwindSafe(|| module.call(call, self))) {
+            Ok(Ok(())) if !self.is_too_large() => return Ok(()),
+            Ok(Ok(())) => too_large(),
+            Ok(Err(why)) => why,
+            Err(panic) if self.editing => resume_unwind(panic),
+            Err(panic) => {
+                let text = panic.downcast_ref::<String>().map(String::as_str);
+                let text = text.or(panic.downcast_ref::<&str>().copied());
+                format!("the reducer panicked: {}", text.unwrap_or("no message"))
+            }
+        };
+        self.undo_store();
+        self.journal.effects.truncate(self.effects_start);
+        self.journal.events.0.truncate(self.events_start);
+        why.truncate(why.floor_char_boundary(ERROR_BYTES_MAX));
+        Err(why.into())
+    }
+
+    #[inline]
+    pub fn is_too_large(&self) -> bool {
+        let Journal { effects, events, undo, old_values } = &*self.journal;
+        let written = effects.len() - self.effects_start + events.0.len() - self.events_start;
+        written.max(old_values.len()).max(undo.len() * size_of::<Undo>()) > TXN_BYTES_MAX
+    }
+
+    /// Puts the store back as it was at `begin`, leaving the effects.
+    pub fn undo_store(&mut self) {
+        let Journal { undo, old_values, .. } = &mut *self.journal;
+        for (id, step) in undo.drain(..).rev() {
+            let table = self.version.at_mut(id);
+            match step {
+                Undo::Inserted(row) => table.remove(row),
+                Undo::Removed(row, old) => {
+                    let mut parts = Parts::new();
+                    let read = table.shape.read_row(&mut Reader::new(&old_values[old]), &mut parts);
+                    read.expect("the journal holds a whole row");
+                    table.insert(row, &parts);
+                }
+                Undo::Set(row, leaf, old) => table.set(row, &[(leaf, &old_values[old])]),
+                Undo::Counter(at, old) => table.counters[at] = old,
+                Undo::Swept(old) => *table = *old,
+            }
+        }
+    }
+
+    /// Applies the effects of a speculative run whose reads still hold.
+    pub fn apply(&mut self, effects: &[u8]) {
+        let mut reader = Reader::new(effects);
+        let mut moved: HashMap<(TableId, RowId), RowId> = HashMap::default();
+        while let Some((table, effect)) =
+            effects::read(&mut reader, self.version).expect("a worker wrote these effects")
+        {
+            let here = |id| moved.get(&(table, id)).copied().unwrap_or(id);
+            match effect {
+                Effect::Insert(id, parts) => {
+                    _ = moved.insert((table, id), self.put_row(table, &parts))
+                }
+                Effect::Remove(id) => self.remove_row(table, here(id)),
+                Effect::Set(id, changes) => self.set_leaves(table, here(id), &changes),
+                Effect::Page { .. } => unreachable!("workers do not sweep"),
+            }
+        }
+    }
+
+    pub fn put_row(&mut self, id: TableId, parts: &[&[u8]]) -> RowId {
+        self.editing = true;
+        let table = self.version.at_mut(id);
+        let row = table.slot_for(parts);
+        self.journal.save_counters(id, table);
+        self.journal.undo.push((id, Undo::Inserted(row)));
+        table.insert(row, parts);
+        if self.tracking.records_effects_of(table) {
+            effects::put_insert(&mut self.journal.effects, id, row, parts);
+        }
+        if let Tracking::Reads(log, _) = &mut self.tracking {
+            log.own_rows.insert((id, row));
+        }
+        self.tracking.note_whole_row(id, table, row);
+        self.editing = false;
+        row
+    }
+
+    pub fn remove_row(&mut self, id: TableId, row: RowId) {
+        self.editing = true;
+        let table = self.version.at_mut(id);
+        let Journal { effects, undo, old_values, .. } = &mut *self.journal;
+        let start = old_values.len();
+        table.row(row).expect("a removed row is live").encode(old_values);
+        undo.push((id, Undo::Removed(row, start..old_values.len())));
+        if self.tracking.records_effects_of(table) {
+            effects::put_remove(effects, id, row);
+        }
+        self.tracking.note_whole_row(id, table, row);
+        table.remove(row);
+        self.editing = false;
+    }
+
+    #[inline]
+    pub fn set_leaves(&mut self, id: TableId, row: RowId, changes: &[(usize, &[u8])]) {
+        self.editing = true;
+        let table = self.version.at_mut(id);
+        self.journal.save_counters(id, table);
+        let Journal { effects, undo, old_values, .. } = &mut *self.journal;
+        let old = table.row(row).expect("an updated row is live");
+        for &(leaf, _) in changes {
+            let start = old_values.len();
+            append_value(old_values, old.leaf(leaf));
+            undo.push((id, Undo::Set(row, leaf, start..old_values.len())));
+        }
+        if self.tracking.records_effects_of(table) {
+            effects::put_set(effects, id, row, changes);
+        }
+        match &mut self.tracking {
+            Tracking::Writes(writes, _) => set_and_note(writes, id, table, row, changes),
+            _ => table.set(row, changes),
+        }
+        self.editing = false;
+    }
+
+    pub fn sweep_table(&mut self, id: TableId, columns: &[SweepColumn], kernel: &SweepKernel<'_>) {
+        let table = self.version.at_mut(id);
+        let before = table.clone();
+        // Pushed first: the kernel is the module's code, and may panic half way.
+        self.journal.undo.push((id, Undo::Swept(Box::new(before.clone()))));
+        table.sweep(&before, columns, kernel);
+        if let Tracking::Writes(writes, _) = &mut self.tracking {
+            writes.note_sweep(id);
+        }
+        if !self.tracking.records_effects_of(table) {
+            return;
+        }
+        let out = &mut self.journal.effects;
+        for leaf in columns.iter().filter(|column| column.write).map(|c| usize::from(c.leaf)) {
+            for page in table.swept_pages(&before, leaf) {
+                // A row's own effect takes about 16 bytes.
+                if page.row_count() * 16 >= page.bytes.len() {
+                    effects::put_page(out, id, page.chunk, page.leaf, page.bytes);
+                    continue;
+                }
+                for row in page.rows().filter_map(|row| table.row(row)) {
+                    effects::put_set(out, id, row.id, &[(leaf, row.leaf(leaf))]);
+                }
+            }
+        }
+    }
+}
+
+#[cold]
+pub(super) fn too_large() -> String {
+    format!("the call changes more than {} MiB; split it into several", TXN_BYTES_MAX >> 20)
+}
+
+fn set_and_note(
+    writes: &mut WriteSet,
+    id: TableId,
+    table: &mut Table,
+    row: RowId,
+    changes: &[(usize, &[u8])],
+) {
+    let leaves = changes.iter().map(|change| change.0);
+    let old_keys: SmallVec<[(usize, Key); 2]> = (table
+        .each_index(table.indexes_reading(leaves.clone())))
+    .map(|index| (index, table.key_at(index, row)))
+    .collect();
+    table.set(row, changes);
+    writes.note_leaves(id, row, leaf_bits(leaves));
+    for (index, old) in old_keys {
+        let (role, new) = (table.shape.indexes[index].role, table.key_at(index, row));
+        if new != old {
+            writes.note_key(id, index, role, &old);
+            writes.note_key(id, index, role, &new);
+        }
+    }
+}
+
+impl Journal {
+    #[inline]
+    fn save_counters(&mut self, id: TableId, table: &Table) {
+        for (at, &counter) in table.counters.iter().enumerate() {
+            self.undo.push((id, Undo::Counter(at, counter)));
+        }
+    }
+
+    /// Lets go of old pages, and of the memory that an unusually large call needed.
+    pub fn trim(&mut self) {
+        self.undo.clear();
+        self.undo.shrink_to(SCRATCH_BYTES_KEPT / size_of::<Undo>());
+        self.old_values.clear();
+        self.old_values.shrink_to(SCRATCH_BYTES_KEPT);
+    }
+}
+
+impl Tracking<'_> {
+    /// The log takes only durable tables; the committer needs a worker's changes to any table.
+    #[inline]
+    fn records_effects_of(&self, table: &Table) -> bool {
+        table.def().kind == TableKind::Durable || self.is_speculative()
+    }
+
+    #[inline]
+    pub fn is_speculative(&self) -> bool {
+        matches!(self, Self::Reads(..))
+    }
+
+    /// Notes a read, if this is a speculative run. `target` is not called otherwise.
+    #[inline]
+    pub fn read(&mut self, table: TableId, guards_write: bool, target: impl FnOnce() -> Target) {
+        if let Self::Reads(log, _) = self {
+            let target = target();
+            if !matches!(target, Target::Row(id, _) if log.own_rows.contains(&(table, id))) {
+                log.reads.push(Read { table, target, guards_write });
+            }
+        }
+    }
+
+    fn note_whole_row(&mut self, id: TableId, table: &Table, row: RowId) {
+        let Self::Writes(writes, _) = self else { return };
+        writes.note_insert_or_removal(id, row);
+        for (index, shape) in table.shape.indexes.iter().enumerate() {
+            writes.note_key(id, index, shape.role, &table.key_at(index, row));
+        }
+    }
+
+    /// The next auto-increment number after `counter`.
+    pub fn draw(&self, table: TableId, at: usize, counter: u64) -> Option<u64> {
+        let (Self::Reads(_, drawn) | Self::Writes(_, drawn)) = self else {
+            return counter.checked_add(1);
+        };
+        let mut drawn = drawn.lock().expect("nothing panics while drawing");
+        let last = drawn.entry((table, at)).or_default();
+        *last = counter.max(*last).checked_add(1)?;
+        Some(*last)
+    }
+}

@@ -1,0 +1,108 @@
+//! How a client decides that it has reached the right QUIC server.
+//!
+//! There is no way to skip the check. A pinned server must also prove that it holds the key.
+
+use std::sync::Arc;
+
+use rustls::{
+    ClientConfig, ConfigBuilder, DigitallySignedStruct, RootCertStore, SignatureScheme,
+    WantsVerifier,
+    client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
+    crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature},
+    pki_types::{CertificateDer, ServerName, UnixTime},
+};
+
+use super::{Error, Fingerprint, certificate::parse_certificates};
+
+/// Which certificates a client accepts.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Trust {
+    /// Only this one, whatever its names and dates.
+    Pinned(Fingerprint),
+    /// Any current one for the name that chains to one of the roots.
+    Roots {
+        /// The root certificates.
+        pem: Vec<u8>,
+        /// A DNS name or an IP address.
+        server_name: String,
+    },
+}
+
+impl Trust {
+    pub(super) fn server_name(&self) -> &str {
+        match self {
+            Self::Pinned(_) => "localhost",
+            Self::Roots { server_name, .. } => server_name,
+        }
+    }
+
+    pub(super) fn apply(
+        &self,
+        builder: ConfigBuilder<ClientConfig, WantsVerifier>,
+    ) -> Result<ClientConfig, Error> {
+        let builder = match self {
+            Self::Pinned(fingerprint) => {
+                let algorithms = builder.crypto_provider().signature_verification_algorithms;
+                let pin = Pin { fingerprint: *fingerprint, algorithms };
+                builder.dangerous().with_custom_certificate_verifier(Arc::new(pin))
+            }
+            Self::Roots { pem, .. } => {
+                let unusable = |problem| Error::Config(format!("trusted roots: {problem}"));
+                let mut roots = RootCertStore::empty();
+                roots.add_parsable_certificates(parse_certificates(pem).map_err(unusable)?);
+                if roots.is_empty() {
+                    return Err(unusable("none is a valid certificate".into()));
+                }
+                builder.with_root_certificates(roots)
+            }
+        };
+        Ok(builder.with_no_client_auth())
+    }
+}
+
+#[derive(Debug)]
+struct Pin {
+    fingerprint: Fingerprint,
+    algorithms: WebPkiSupportedAlgorithms,
+}
+
+impl ServerCertVerifier for Pin {
+    fn verify_server_cert(
+        &self,
+        leaf: &CertificateDer<'_>,
+        _intermediates: &[CertificateDer<'_>],
+        _name: &ServerName<'_>,
+        _ocsp: &[u8],
+        _now: UnixTime,
+    ) -> Result<ServerCertVerified, rustls::Error> {
+        let (found, pinned) = (Fingerprint::of(leaf), self.fingerprint);
+        if found == pinned {
+            Ok(ServerCertVerified::assertion())
+        } else {
+            let problem = format!("the server's certificate has fingerprint {found}, not {pinned}");
+            Err(rustls::Error::General(problem))
+        }
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        leaf: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        verify_tls12_signature(message, leaf, signature, &self.algorithms)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        leaf: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        verify_tls13_signature(message, leaf, signature, &self.algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.algorithms.supported_schemes()
+    }
+}

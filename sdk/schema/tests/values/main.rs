@@ -1,0 +1,6 @@
+//! A value's three forms (its encoding, its key and its JSON) agree for every type.
+
+mod encoding;
+mod json;
+mod keys;
+mod sample;

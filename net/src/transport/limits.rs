@@ -98,13 +98,15 @@ pub const QUIC_MTU_COOLDOWN: Duration = Duration::from_secs(5);
 /// The largest laminar datagram. It fits Ethernet under IPv6 and a tunnel header.
 pub const LAMINAR_DATAGRAM_BYTES_MAX: usize = 1_400;
 /// Stream bytes in one laminar packet. A packet always fits a datagram, so none is fragmented.
-pub const LAMINAR_CHUNK_BYTES_MAX: usize = 1_360;
+pub const LAMINAR_CHUNK_BYTES_MAX: usize = 1_350;
 /// Chunks that may be sent and not yet read. This is all the flow control laminar has.
 pub const LAMINAR_WINDOW_CHUNKS: usize = 128;
 /// Chunks that may wait for one acknowledgement: half of the 33 that laminar's header covers.
 pub const LAMINAR_UNACKED_CHUNKS_MAX: u32 = 16;
-/// How long an acknowledgement waits for a packet to ride on.
-pub const LAMINAR_ACK_DELAY: Duration = Duration::from_millis(20);
+/// How long an acknowledgement waits for a packet to ride on: a little over one 50 ms tick.
+pub const LAMINAR_ACK_DELAY: Duration = Duration::from_millis(55);
+/// Added to the measured round trip, for the scheduling delays of both hosts.
+pub const LAMINAR_ROUND_TRIP_MARGIN: Duration = Duration::from_millis(2);
 /// Chunks resent at the first timeout. Later timeouts resend two, as the peer may be paused.
 pub const LAMINAR_RESEND_CHUNKS_MAX: usize = 16;
 /// The longest wait between resends.

@@ -106,3 +106,34 @@ impl ServerCertVerifier for Pin {
         self.algorithms.supported_schemes()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Instant;
+
+    use rustls::sign::CertifiedKey;
+
+    use super::*;
+    use crate::transport::{Certificate, Event, Limits, Listen, Node, Target, Transport};
+
+    #[test]
+    fn a_copy_of_the_pinned_certificate_is_useless_without_its_key() {
+        let (genuine, mut impostor) = (Certificate::generate(), Certificate::generate());
+        let (chain, key) = (genuine.certified.cert.clone(), impostor.certified.key.clone());
+        impostor.certified = Arc::new(CertifiedKey::new(chain, key));
+        let quic = Some((([127, 0, 0, 1], 0).into(), impostor));
+        let config = Listen { quic, laminar: None, limits: Limits::server() };
+        let mut node = Node::listen(&config, 1).unwrap().remove(0);
+        let addr = node.local_addr(Transport::Quic).unwrap();
+        node.connect(&Target::Quic { addr, trust: Trust::Pinned(genuine.fingerprint()) }).unwrap();
+        let (mut closed, end) = (None, Instant::now() + 2 * config.limits.handshake_timeout);
+        while closed.is_none() && Instant::now() < end {
+            let polled = node.poll(Some(end), |event| match event {
+                Event::Closed { reason, .. } => closed = Some(reason),
+                other => panic!("{other:?}"),
+            });
+            polled.unwrap();
+        }
+        assert!(closed.as_ref().unwrap().contains("BadSignature"), "{closed:?}");
+    }
+}

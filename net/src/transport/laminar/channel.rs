@@ -3,7 +3,12 @@
 //! laminar numbers the packets, acknowledges them selectively and says which were lost. Around it
 //! are what it lacks: a resend timer, acknowledgements when there is no data, order and a window.
 
-use std::{collections::VecDeque, mem, ops::ControlFlow, time::Instant};
+use std::{
+    collections::VecDeque,
+    mem,
+    ops::ControlFlow,
+    time::{Duration, Instant},
+};
 
 use laminar::{
     Config, Connection, ConnectionMessenger, DeliveryGuarantee, Packet, SocketEvent,
@@ -20,12 +25,19 @@ use crate::transport::{Outbox, Path, framing::SendQueue, limits::*};
 const FLAG_GAP: u8 = 1;
 /// The sender wants an answer, to know that the session is alive.
 const FLAG_PING: u8 = 2;
+/// The sender has heard the receiver's clock, so its echo means something.
+const FLAG_ECHO: u8 = 4;
 /// What a queued unreliable message costs beyond its bytes.
 const QUEUE_ENTRY_BYTES: usize = 32;
 
 /// The payload of a reliable laminar packet. With no bytes it only acknowledges.
 struct Segment<'a> {
     flags: u8,
+    /// The sender's clock, which wraps.
+    clock_ms: u16,
+    /// The sender's idea of the receiver's clock, which is behind by one round trip on arrival.
+    /// Unlike the time to a confirmation, that is not blurred by resends and delayed answers.
+    echo_ms: u16,
     next: u32,
     number: u32,
     bytes: &'a [u8],
@@ -33,19 +45,24 @@ struct Segment<'a> {
 
 impl<'a> Segment<'a> {
     fn parse(payload: &'a [u8]) -> Option<Self> {
-        let (&flags, rest) = payload.split_first()?;
+        let (&[flags, c0, c1, e0, e1], rest) = payload.split_first_chunk()?;
         let (next, rest) = rest.split_first_chunk()?;
         let (number, bytes) = rest.split_first_chunk()?;
-        let (next, number) = (u32::from_le_bytes(*next), u32::from_le_bytes(*number));
-        Some(Self { flags, next, number, bytes })
+        Some(Self {
+            flags,
+            clock_ms: u16::from_le_bytes([c0, c1]),
+            echo_ms: u16::from_le_bytes([e0, e1]),
+            next: u32::from_le_bytes(*next),
+            number: u32::from_le_bytes(*number),
+            bytes,
+        })
     }
 
     fn to_packet(&self, path: Path) -> Packet {
         let (next, number) = (self.next.to_le_bytes(), self.number.to_le_bytes());
-        Packet::reliable_unordered(
-            path.peer,
-            [&[self.flags][..], &next, &number, self.bytes].concat(),
-        )
+        let (clock, echo) = (self.clock_ms.to_le_bytes(), self.echo_ms.to_le_bytes());
+        let payload = [&[self.flags][..], &clock, &echo, &next, &number, self.bytes].concat();
+        Packet::reliable_unordered(path.peer, payload)
     }
 }
 
@@ -99,6 +116,9 @@ pub(super) struct Channel {
     unreliable_out: VecDeque<Vec<u8>>,
     unreliable_out_bytes: usize,
     unreliable_in: Vec<Packet>,
+    opened_at: Instant,
+    /// The peer's clock in its last segment, less this side's when that arrived.
+    peer_offset_ms: Option<u16>,
     ack_at: Option<Instant>,
     unacked_count: u32,
     /// Whether a read has moved the window since the last acknowledgement.
@@ -123,6 +143,8 @@ impl Channel {
             unreliable_out: VecDeque::new(),
             unreliable_out_bytes: 0,
             unreliable_in: Vec::new(),
+            opened_at: now,
+            peer_offset_ms: None,
             ack_at: None,
             unacked_count: 0,
             window_moved: false,
@@ -156,6 +178,12 @@ impl Channel {
     }
 
     fn receive_segment(&mut self, now: Instant, segment: &Segment<'_>) {
+        let clock_ms = self.clock_ms(now);
+        self.peer_offset_ms = Some(segment.clock_ms.wrapping_sub(clock_ms));
+        if segment.flags & FLAG_ECHO != 0 {
+            let sample_ms = clock_ms.wrapping_sub(segment.echo_ms).cast_signed().max(0);
+            self.sending.note_round_trip(Duration::from_millis(sample_ms as u64));
+        }
         self.sending.confirm(now, segment.next, segment.flags & FLAG_GAP != 0);
         let mut urgent = segment.flags & FLAG_PING != 0;
         if !segment.bytes.is_empty() {
@@ -166,6 +194,10 @@ impl Channel {
         if urgent || self.is_ack_overdue() {
             self.ack_at = Some(now);
         }
+    }
+
+    fn clock_ms(&self, now: Instant) -> u16 {
+        now.saturating_duration_since(self.opened_at).as_millis() as u16
     }
 
     /// Whether more input would push packets out of the reach of laminar's acknowledgement header.
@@ -229,11 +261,16 @@ impl Channel {
             self.ack_at.get_or_insert(now + LAMINAR_ACK_DELAY);
         }
 
+        let (ping, clock_ms) = (mem::take(&mut self.ping), self.clock_ms(now));
+        let flags = (u8::from(self.receiving.has_gap()) * FLAG_GAP)
+            | (u8::from(ping) * FLAG_PING)
+            | (u8::from(self.peer_offset_ms.is_some()) * FLAG_ECHO);
+        let echo_ms = clock_ms.wrapping_add(self.peer_offset_ms.unwrap_or(0));
+        let ack =
+            Segment { flags, clock_ms, echo_ms, next: self.receiving.next, number: 0, bytes: &[] };
+
         let (config, serial) = (&self.config, &mut self.serial);
         let mut packer = Packer { config, path, session, serial, datagram: Vec::new(), outbox };
-        let ping = mem::take(&mut self.ping);
-        let flags = (u8::from(self.receiving.has_gap()) * FLAG_GAP) | (u8::from(ping) * FLAG_PING);
-        let ack = Segment { flags, next: self.receiving.next, number: 0, bytes: &[] };
         let mut acked = false;
         for (number, bytes) in self.sending.take_queued(now) {
             let packet = Segment { number, bytes, ..ack }.to_packet(path);

@@ -9,13 +9,13 @@ use std::{
 };
 
 use crate::transport::limits::{
-    LAMINAR_ACK_DELAY, LAMINAR_RESEND_CHUNKS_MAX, LAMINAR_RESEND_DELAY_MAX, LAMINAR_WINDOW_CHUNKS,
+    LAMINAR_ACK_DELAY, LAMINAR_RESEND_CHUNKS_MAX, LAMINAR_RESEND_DELAY_MAX,
+    LAMINAR_ROUND_TRIP_MARGIN, LAMINAR_WINDOW_CHUNKS,
 };
 
 struct SentChunk {
     bytes: Vec<u8>,
     sent_at: Instant,
-    resent: bool,
     /// Whether it waits for its first or another transmission.
     queued: bool,
 }
@@ -39,7 +39,7 @@ impl SendWindow {
     }
 
     pub fn push(&mut self, now: Instant, bytes: &[u8]) {
-        let chunk = SentChunk { bytes: bytes.to_vec(), sent_at: now, resent: false, queued: true };
+        let chunk = SentChunk { bytes: bytes.to_vec(), sent_at: now, queued: true };
         self.chunks.push_back(chunk);
     }
 
@@ -54,17 +54,18 @@ impl SendWindow {
         )
     }
 
-    /// The peer has read every chunk before `next`. With `gap`, it lacks that one and has later ones.
+    pub fn note_round_trip(&mut self, sample: Duration) {
+        let sample = sample.min(LAMINAR_RESEND_DELAY_MAX) + LAMINAR_ROUND_TRIP_MARGIN;
+        self.round_trip = (self.round_trip * 3 + sample) / 4;
+    }
+
+    /// The peer has read every chunk before `next`. With `gap`, it lacks that one and has more.
     pub fn confirm(&mut self, now: Instant, next: u32, gap: bool) {
         let count = next.wrapping_sub(self.first) as usize;
         if count > self.chunks.len() {
             return;
         }
         if count > 0 {
-            if self.chunks.range(..count).all(|chunk| !chunk.resent) {
-                let sample = now.saturating_duration_since(self.chunks[count - 1].sent_at);
-                self.round_trip = (self.round_trip * 7 + sample) / 8;
-            }
             self.chunks.drain(..count);
             (self.first, self.timeout_count) = (next, 0);
         }
@@ -78,7 +79,7 @@ impl SendWindow {
         if let Some(chunk) = self.chunks.get_mut(number.wrapping_sub(self.first) as usize)
             && now >= chunk.sent_at + self.round_trip
         {
-            (chunk.queued, chunk.resent) = (true, true);
+            chunk.queued = true;
         }
     }
 
@@ -91,7 +92,7 @@ impl SendWindow {
         if self.resend_at().is_some_and(|at| at <= now) {
             let count = if self.timeout_count == 0 { LAMINAR_RESEND_CHUNKS_MAX } else { 2 };
             for chunk in self.chunks.iter_mut().take(count) {
-                (chunk.queued, chunk.resent) = (true, true);
+                chunk.queued = true;
             }
             self.timeout_count = self.timeout_count.saturating_add(1);
         }

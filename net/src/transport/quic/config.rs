@@ -96,6 +96,7 @@ pub(super) fn client(
 }
 
 /// Prefers AES-128, the cheapest suite on a processor with AES instructions.
+#[allow(deprecated, reason = "ring has no post-quantum key exchange, a documented limit")]
 fn provider() -> Arc<CryptoProvider> {
     Arc::new(CryptoProvider {
         cipher_suites: vec![

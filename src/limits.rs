@@ -31,7 +31,7 @@ pub const SEGMENT_BYTES_MAX: u64 = 1 << 30;
 
 /// A spare segment is zeroed and synced in steps of this size. A commit's cache flush waits behind
 /// at most one step.
-pub const ZEROING_STEP_BYTES: usize = 512 << 10;
+pub const ZEROING_STEP_BYTES: usize = 256 << 10;
 
 /// How long to wait for a lock before refusing. The kernel tears down a killed process's ring in
 /// the background, and its files stay locked until then.

@@ -165,3 +165,26 @@ fn frames_replayed_after_a_kill_survive_a_power_cut() {
         assert_eq!(open().2, history, "seed {seed}");
     }
 }
+
+#[test]
+fn losing_the_newest_segment_is_noticed_however_its_hand_over_was_cut_off() {
+    for seed in 0..120 {
+        let disk = SimDisk::new(seed, None);
+        let open = |disk: &SimDisk| replay(disk.shared(), Path::new("log"), segments_of(4));
+        let (mut log, _, mut history) = open(&disk).unwrap();
+        history.append(&mut log, 1, &[1; 5000]).unwrap();
+        log.commit().unwrap();
+        disk.fail(seed % 10, 1, ErrorKind::Other);
+        assert!(log.seal().is_err(), "seed {seed}");
+        drop(log);
+
+        let (mut log, _, mut history) = open(&disk).unwrap();
+        history.append(&mut log, 1, b"in the second segment").unwrap();
+        log.commit().unwrap();
+        disk.cut_power();
+        let mut files = disk.files();
+        files.retain(|name, _| !name.starts_with("0000000002-"));
+        let opened = open(&SimDisk::holding(&files));
+        assert!(matches!(opened, Err(OpenError::MissingSegment { .. })), "seed {seed}");
+    }
+}

@@ -2,6 +2,7 @@
 
 mod crashes;
 mod files;
+mod format;
 mod history;
 mod lock;
 mod recovery;

@@ -1,0 +1,33 @@
+//! What can go wrong on a client.
+
+use worldkeep_net::wire::ARGS_BYTES_MAX;
+use worldkeep_schema::DecodeError;
+
+/// Why an operation failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A socket or the transport's set-up failed.
+    #[error(transparent)]
+    Transport(#[from] worldkeep_net::transport::Error),
+    /// The connection has ended. Calls with no outcome yet may or may not have been committed.
+    #[error("disconnected: {0}")]
+    Closed(String),
+    /// The server sent something that is not in the protocol.
+    #[error("the server's message is malformed: {0}")]
+    Protocol(#[from] DecodeError),
+    /// A call was not sent.
+    #[error("a call's arguments take {0} bytes; the limit is {ARGS_BYTES_MAX}")]
+    ArgsTooLarge(usize),
+    /// A view was asked for a table that it does not hold.
+    #[error("the view has no table `{0}`")]
+    NoSuchTable(String),
+    /// A row does not fit the Rust type that it was asked for as.
+    #[error("a row of `{table}` does not fit the type asked for: {cause}")]
+    WrongType {
+        /// The table.
+        table: String,
+        /// How it does not fit.
+        cause: DecodeError,
+    },
+}

@@ -1,0 +1,70 @@
+//! What a client learns. By the time an event is seen, the views hold its whole update.
+
+use crate::{CallId, Handle, TxnId, ViewId};
+
+/// Something that the server said.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Event {
+    /// The server accepted the connection; the identity and token are now known.
+    Welcomed,
+    /// A call is committed and durable.
+    Committed {
+        /// The call.
+        call: CallId,
+        /// The last transaction that it made or saw.
+        txn: TxnId,
+    },
+    /// A call changed nothing.
+    Failed {
+        /// The call.
+        call: CallId,
+        /// The reducer's error, or the server's.
+        reason: String,
+    },
+    /// A view holds all its first rows.
+    Ready(ViewId),
+    /// A view could not be opened.
+    Refused {
+        /// The view.
+        view: ViewId,
+        /// Why.
+        reason: String,
+    },
+    /// An entity of a view changed. See [`Session::report_changes`](crate::Session::report_changes).
+    Changed {
+        /// The view.
+        view: ViewId,
+        /// The entity.
+        handle: Handle,
+        /// How.
+        change: Change,
+    },
+    /// A row of an event table.
+    Emitted {
+        /// The view.
+        view: ViewId,
+        /// The encoded row; read it with [`Data::from_bytes`](crate::Data::from_bytes).
+        row: Vec<u8>,
+    },
+    /// Events were dropped because this client was not keeping up.
+    EventsMissed {
+        /// The view.
+        view: ViewId,
+        /// How many.
+        count: u64,
+    },
+}
+
+/// How an entity changed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Change {
+    /// It is new to the view.
+    Entered,
+    /// An exact value changed, or it gained or lost a component row.
+    Updated,
+    /// A latest-class value changed.
+    Latest,
+    /// It is no longer in the view.
+    Left,
+}

@@ -1,0 +1,269 @@
+//! The local copy of one subscription.
+//!
+//! Latest-class values change many times a second, so they are kept apart from the rows, in one
+//! dense array, and are put into a row only when it is read.
+
+use std::collections::hash_map::Entry;
+
+use foldhash::HashMap;
+use worldkeep_net::wire::{AREA_LANES_MAX, BLOCK_ENTITIES_MAX, Block, Lane};
+use worldkeep_schema::{Data, DecodeError, Layout, Reader, TableDef, put_bytes};
+
+use crate::{Change, Error, Handle};
+
+/// The rows of one subscription, grouped into entities. In a table's view each row is an entity.
+#[derive(Debug)]
+pub struct View {
+    tables: Vec<TableDef>,
+    layouts: Vec<Layout>,
+    lanes: Vec<Lane>,
+    places: HashMap<Handle, u32>,
+    /// For each entity: its handle, and a length and a row for each table.
+    entities: Vec<(Handle, Box<[u8]>)>,
+    /// For each entity: the tick of its latest-class values, then the bits of each.
+    latest: Vec<u32>,
+    pub(crate) is_ready: bool,
+}
+
+/// One entity of a view.
+#[derive(Debug, Clone, Copy)]
+pub struct Entity<'a> {
+    view: &'a View,
+    place: usize,
+}
+
+impl Entity<'_> {
+    /// The name that events give it.
+    pub fn handle(self) -> Handle {
+        self.view.entities[self.place].0
+    }
+
+    /// Its row in a table, if it has one, as a Rust value with the same fields.
+    pub fn row<T: Data>(self, table: &str) -> Result<Option<T>, Error> {
+        let wrong_type = |cause| Error::WrongType { table: table.into(), cause };
+        self.row_bytes(table)?.map(|row| T::from_bytes(&row).map_err(wrong_type)).transpose()
+    }
+
+    /// Its encoded row in a table, if it has one.
+    pub fn row_bytes(self, table: &str) -> Result<Option<Vec<u8>>, Error> {
+        let Self { view, place } = self;
+        let table = view.table_position(table)?;
+        let stored = nth_row(&view.entities[place].1, table)?;
+        if stored.is_empty() {
+            return Ok(None);
+        }
+        let mut row = stored.to_vec();
+        view.visit_lanes(table, stored, |lane, range| {
+            let bits = view.latest[place * view.stride() + 1 + lane].to_le_bytes();
+            row[range.clone()].copy_from_slice(&bits[..range.len()]);
+        })?;
+        Ok(Some(row))
+    }
+}
+
+fn nth_row(rows: &[u8], table: usize) -> Result<&[u8], DecodeError> {
+    let mut reader = Reader::new(rows);
+    (0..table).try_for_each(|_| reader.bytes().map(drop))?;
+    reader.bytes()
+}
+
+impl View {
+    /// Whether all the first rows are there. An area fills over several ticks, nearest first.
+    pub fn is_ready(&self) -> bool {
+        self.is_ready
+    }
+
+    /// The definitions of its tables.
+    pub fn tables(&self) -> &[TableDef] {
+        &self.tables
+    }
+
+    /// The number of entities.
+    pub fn len(&self) -> usize {
+        self.entities.len()
+    }
+
+    /// Whether there are no entities.
+    pub fn is_empty(&self) -> bool {
+        self.entities.is_empty()
+    }
+
+    /// Every entity, in no set order.
+    pub fn entities(&self) -> impl Iterator<Item = Entity<'_>> {
+        (0..self.len()).map(|place| Entity { view: self, place })
+    }
+
+    /// One entity.
+    pub fn entity(&self, handle: Handle) -> Option<Entity<'_>> {
+        self.places.get(&handle).map(|&place| Entity { view: self, place: place as usize })
+    }
+
+    /// Every row of one table, in no set order.
+    pub fn rows<T: Data>(&self, table: &str) -> Result<Vec<T>, Error> {
+        self.table_position(table)?;
+        self.entities().filter_map(|entity| entity.row(table).transpose()).collect()
+    }
+
+    pub(crate) fn new(tables_json: &str, is_area: bool) -> Result<Self, DecodeError> {
+        let tables = serde_json::from_str::<Vec<TableDef>>(tables_json).ok();
+        let tables = tables.filter(|tables| tables.iter().all(|table| table.check().is_ok()));
+        let tables = tables.ok_or(DecodeError::Invalid("table definitions"))?;
+        let layouts: Vec<_> = tables.iter().map(Layout::of).collect();
+        let lanes = if is_area { Lane::of(&layouts) } else { Vec::new() };
+        if lanes.len() > AREA_LANES_MAX {
+            return Err(DecodeError::Invalid("area: too many latest values"));
+        }
+        let (places, entities, latest) = Default::default();
+        Ok(Self { tables, layouts, lanes, places, entities, latest, is_ready: false })
+    }
+
+    fn table_position(&self, name: &str) -> Result<usize, Error> {
+        let position = self.tables.iter().position(|table| table.name == name);
+        position.ok_or_else(|| Error::NoSuchTable(name.into()))
+    }
+
+    fn stride(&self) -> usize {
+        1 + self.lanes.len()
+    }
+
+    /// Checks a row, and visits each of its lanes with the place of its bytes.
+    fn visit_lanes(
+        &self,
+        table: usize,
+        row: &[u8],
+        mut visit: impl FnMut(usize, std::ops::Range<usize>),
+    ) -> Result<(), DecodeError> {
+        let mut reader = Reader::new(row);
+        let mut lanes = self.lanes.iter().enumerate().filter(|(_, l)| l.table == table).peekable();
+        for (at, leaf) in self.layouts[table].leaves.iter().enumerate() {
+            let start = row.len() - reader.rest().len();
+            let width = leaf.ty.take(&mut reader)?.len();
+            if let Some((lane, _)) = lanes.next_if(|(_, lane)| lane.leaf == at) {
+                visit(lane, start..start + width);
+            }
+        }
+        reader.finish()
+    }
+
+    pub(crate) fn put(
+        &mut self,
+        handle: Handle,
+        rows: &[u8],
+        tick: u32,
+    ) -> Result<Change, DecodeError> {
+        let mut latest = [0; 1 + AREA_LANES_MAX];
+        latest[0] = tick;
+        let mut reader = Reader::new(rows);
+        for table in 0..self.tables.len() {
+            let row = reader.bytes()?;
+            if !row.is_empty() {
+                self.visit_lanes(table, row, |lane, range| {
+                    let mut bits = [0; 4];
+                    bits[..range.len()].copy_from_slice(&row[range]);
+                    latest[1 + lane] = u32::from_le_bytes(bits);
+                })?;
+            }
+        }
+        reader.finish()?;
+        let stride = self.stride();
+        match self.places.entry(handle) {
+            Entry::Occupied(place) => {
+                let place = *place.get() as usize;
+                self.entities[place].1 = rows.into();
+                self.latest[place * stride..][..stride].copy_from_slice(&latest[..stride]);
+                Ok(Change::Updated)
+            }
+            Entry::Vacant(place) => {
+                place.insert(self.entities.len() as u32);
+                self.entities.push((handle, rows.into()));
+                self.latest.extend_from_slice(&latest[..stride]);
+                Ok(Change::Entered)
+            }
+        }
+    }
+
+    /// `changes` is in leaf order.
+    pub(crate) fn patch(
+        &mut self,
+        handle: Handle,
+        table: usize,
+        changes: &[u8],
+    ) -> Result<(), DecodeError> {
+        let place = *self.places.get(&handle).ok_or(DecodeError::Invalid("handle"))? as usize;
+        let layout = self.layouts.get(table).ok_or(DecodeError::Invalid("table position"))?;
+        let mut rows = Reader::new(&self.entities[place].1);
+        let mut patched = Vec::with_capacity(rows.rest().len());
+        (0..table).try_for_each(|_| rows.bytes().map(|row| put_bytes(&mut patched, row)))?;
+
+        let (mut old, mut changes) = (Reader::new(rows.bytes()?), Reader::new(changes));
+        let mut row = Vec::with_capacity(old.rest().len());
+        let mut next = changes.number::<usize>().ok();
+        for (at, leaf) in layout.leaves.iter().enumerate() {
+            let mut value = leaf.ty.take(&mut old)?;
+            if next == Some(at) {
+                value = leaf.ty.take(&mut changes)?;
+                next = changes.number().ok();
+            }
+            row.extend_from_slice(value);
+        }
+        if next.is_some() {
+            return Err(DecodeError::Invalid("column in a patch"));
+        }
+        put_bytes(&mut patched, &row);
+        patched.extend_from_slice(rows.rest());
+        self.entities[place].1 = patched.into();
+        Ok(())
+    }
+
+    pub(crate) fn remove(&mut self, handle: Handle) -> bool {
+        let Some(place) = self.places.remove(&handle) else { return false };
+        let (at, stride) = (place as usize, self.stride());
+        self.entities.swap_remove(at);
+        let last = self.entities.len() * stride;
+        self.latest.copy_within(last.., at * stride);
+        self.latest.truncate(last);
+        if let Some((moved, _)) = self.entities.get(at) {
+            self.places.insert(*moved, place);
+        }
+        true
+    }
+
+    /// Applies a block to the entities that are here and hold nothing newer.
+    #[inline]
+    pub(crate) fn apply(
+        &mut self,
+        block: &Block,
+        tick: u32,
+        mut changed: impl FnMut(Handle),
+    ) -> Result<(), DecodeError> {
+        const SKIP: u32 = u32::MAX;
+        let stride = self.stride();
+        // All the look-ups first, so that their cache misses overlap.
+        let mut places = [SKIP; BLOCK_ENTITIES_MAX];
+        let places = &mut places[..block.handles().len()];
+        for (place, handle) in places.iter_mut().zip(block.handles()) {
+            *place = self.places.get(&handle).copied().unwrap_or(SKIP);
+        }
+        for place in places.iter_mut().filter(|place| **place != SKIP) {
+            let held = &mut self.latest[*place as usize * stride];
+            if *held <= tick { *held = tick } else { *place = SKIP }
+        }
+        let mut differs = 0u128;
+        for (at, steps) in block.lanes() {
+            let lane = self.lanes.get(at).ok_or(DecodeError::Invalid("lane"))?;
+            let mask = u32::MAX >> (32 - 8 * lane.width);
+            for (entity, (&place, &step)) in places.iter().zip(steps).enumerate() {
+                if place != SKIP {
+                    let held = &mut self.latest[place as usize * stride + 1 + at];
+                    let bits = u32::from_le_bytes(lane.value(step)) & mask;
+                    differs |= u128::from(std::mem::replace(held, bits) != bits) << entity;
+                }
+            }
+        }
+        let handles = block.handles().enumerate();
+        handles
+            .filter(|(entity, _)| differs >> entity & 1 == 1)
+            .for_each(|(_, handle)| changed(handle));
+        Ok(())
+    }
+}

@@ -146,10 +146,13 @@ fn without_bom(pem: &[u8]) -> &[u8] {
     pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem)
 }
 
+/// Ed25519 signs and verifies faster than ring's P-256, which counts when a crowd reconnects.
 fn self_signed_pem() -> String {
-    let made = rcgen::generate_simple_self_signed(["localhost".to_owned()])
-        .expect("the system has randomness");
-    made.signing_key.serialize_pem() + &made.cert.pem()
+    let key =
+        rcgen::KeyPair::generate_for(&rcgen::PKCS_ED25519).expect("the system has randomness");
+    let params = rcgen::CertificateParams::new(["localhost".to_owned()]);
+    let certificate = params.and_then(|params| params.self_signed(&key));
+    key.serialize_pem() + &certificate.expect("the name and the key are valid").pem()
 }
 
 fn create(dir: &Path, path: &Path) -> io::Result<()> {

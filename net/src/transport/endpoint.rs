@@ -7,45 +7,15 @@ use std::{collections::VecDeque, mem, ops::ControlFlow, time::Instant};
 
 use super::{
     Certificate, ConnId, Error, Event, Limits, Outbox, Path, SocketId, Target, Transport,
-    framing::{FrameReader, SendQueue, clip_reason},
+    dial_queue::DialQueue,
+    framing::clip_reason,
     laminar::Laminar,
     limits::{CLOSE_LINGER, DRAINING_CONNECTIONS_MAX, UNRELIABLE_BYTES_MAX},
     protocol::Protocol,
     quic::Quic,
+    slot::{Phase, Slot},
     timers::Timers,
 };
-
-enum Phase {
-    Vacant,
-    Handshake {
-        until: Instant,
-    },
-    Open,
-    /// The goodbye is queued behind the last message. The peer ends the connection on reading it.
-    Lingering {
-        until: Instant,
-        reason: String,
-    },
-    /// To be ended at the next chance to report it.
-    Condemned {
-        reason: String,
-    },
-    /// `Closed` is reported, and the protocol still answers late packets.
-    Draining,
-}
-
-struct Slot {
-    id: ConnId,
-    transport: Transport,
-    phase: Phase,
-    /// Whether the application knows the id.
-    known: bool,
-    paused: bool,
-    in_dirty: bool,
-    in_ready: bool,
-    queue: SendQueue,
-    reader: FrameReader,
-}
 
 struct Protocols {
     quic: Quic,
@@ -70,6 +40,7 @@ pub struct Endpoint {
     slots: Vec<Slot>,
     vacant: Vec<ConnId>,
     live_count: usize,
+    dials: DialQueue,
     /// Connections that may have something to send.
     dirty: VecDeque<usize>,
     /// Connections that may have events, although no datagram has come.
@@ -87,6 +58,7 @@ impl Endpoint {
             slots: Vec::new(),
             vacant: Vec::new(),
             live_count: 0,
+            dials: DialQueue::default(),
             dirty: VecDeque::new(),
             ready: Vec::new(),
             timers: Timers::default(),
@@ -130,7 +102,8 @@ impl Endpoint {
             Target::Quic { trust, .. } => self.protocols.quic.connect(now, id.index(), path, trust),
             Target::Laminar { .. } => self.protocols.laminar.connect(now, id.index(), path),
         }?;
-        self.occupy(now, id, target.transport(), true);
+        self.occupy(Slot::new(id, target.transport(), Phase::Queued));
+        self.dials.push(now, id);
         Ok(id)
     }
 
@@ -150,7 +123,8 @@ impl Endpoint {
             protocol.handle_datagram(now, path, bytes, vacancy.map(ConnId::index), outbox);
         let Some(index) = touched else { return };
         if let Some(id) = vacancy.filter(|id| id.index() == index) {
-            self.occupy(now, id, transport, false);
+            let until = now + self.limits.handshake_timeout;
+            self.occupy(Slot::new(id, transport, Phase::Handshake { until }));
         }
         self.deliver(now, index, on_event);
     }
@@ -175,10 +149,14 @@ impl Endpoint {
 
     /// Adds about one batch to `outbox`. Returns true if there is more: empty it and call again.
     pub fn poll_transmit(&mut self, now: Instant, outbox: &mut Outbox) -> bool {
+        self.start_dials();
         while !outbox.is_full() {
             let Some(index) = self.dirty.pop_front() else { break };
             let slot = &mut self.slots[index];
             slot.in_dirty = false;
+            if matches!(slot.phase, Phase::Queued) {
+                continue;
+            }
             let protocol = self.protocols.get(slot.transport);
             match (protocol.poll_transmit(now, index, &mut slot.queue, outbox), &slot.phase) {
                 (Some(due), Phase::Handshake { until } | Phase::Lingering { until, .. }) => {
@@ -259,6 +237,19 @@ impl Endpoint {
         self.slots.iter().filter(|slot| !matches!(slot.phase, Phase::Vacant)).count()
     }
 
+    fn start_dials(&mut self) {
+        while let Some((conn, since)) = self.dials.pop() {
+            let until = since + self.limits.handshake_timeout;
+            match self.usable(conn) {
+                Some(slot) => {
+                    (slot.phase, slot.dialling) = (Phase::Handshake { until }, true);
+                    self.mark_dirty(conn.index());
+                }
+                None => self.dials.finish(None),
+            }
+        }
+    }
+
     fn deliver(&mut self, now: Instant, index: usize, on_event: &mut dyn FnMut(Event<'_>)) {
         self.mark_dirty(index);
         let slot = &mut self.slots[index];
@@ -266,6 +257,9 @@ impl Endpoint {
         let changes = protocol.poll_changes(index);
         if let (Some(peer), Phase::Handshake { .. }) = (changes.connected, &slot.phase) {
             (slot.phase, slot.known) = (Phase::Open, true);
+            if mem::take(&mut slot.dialling) {
+                self.dials.finish(Some(now));
+            }
             on_event(Event::Connected { conn, peer });
         }
 
@@ -319,6 +313,9 @@ impl Endpoint {
             _ => reason,
         };
         self.live_count -= 1;
+        if mem::take(&mut slot.dialling) {
+            self.dials.finish(None);
+        }
         (slot.queue, slot.reader) = Default::default();
         self.protocols.get(slot.transport).abort(now, index, clip_reason(&reason));
         if slot.known {
@@ -338,24 +335,13 @@ impl Endpoint {
         })
     }
 
-    fn occupy(&mut self, now: Instant, id: ConnId, transport: Transport, known: bool) {
-        let slot = Slot {
-            id,
-            transport,
-            phase: Phase::Handshake { until: now + self.limits.handshake_timeout },
-            known,
-            paused: false,
-            in_dirty: false,
-            in_ready: false,
-            queue: SendQueue::default(),
-            reader: FrameReader::default(),
-        };
+    fn occupy(&mut self, slot: Slot) {
+        let index = slot.id.index();
         match self.vacant.pop() {
-            Some(_) => self.slots[id.index()] = slot,
+            Some(_) => self.slots[index] = slot,
             None => self.slots.push(slot),
         }
         self.live_count += 1;
-        self.mark_dirty(id.index());
     }
 
     fn vacate(&mut self, index: usize) {
@@ -369,11 +355,8 @@ impl Endpoint {
         }
     }
 
-    /// The slot of `conn`, if the application may still act on it.
     fn usable(&mut self, conn: ConnId) -> Option<&mut Slot> {
-        self.slots.get_mut(conn.index()).filter(|slot| {
-            slot.id == conn && matches!(slot.phase, Phase::Handshake { .. } | Phase::Open)
-        })
+        self.slots.get_mut(conn.index()).filter(|slot| slot.id == conn && slot.is_usable())
     }
 
     fn mark_dirty(&mut self, index: usize) {

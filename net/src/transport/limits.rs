@@ -71,6 +71,8 @@ pub const IDLE_BUFFER_BYTES_MAX: usize = 2 << 10;
 pub const CLOSE_LINGER: Duration = Duration::from_secs(2);
 /// Closed connections that may still answer late packets, beyond `connections_max`.
 pub const DRAINING_CONNECTIONS_MAX: usize = 1_024;
+/// Handshakes that one node dials at a time. A server works through them in about 50 ms.
+pub const DIALLED_HANDSHAKES_MAX: usize = 128;
 
 /// Unfinished QUIC handshakes above which a client must first prove its address.
 pub const QUIC_HANDSHAKES_UNPROVEN_MAX: usize = 128;

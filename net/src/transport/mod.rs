@@ -6,6 +6,7 @@
 
 mod certificate;
 mod datagram;
+mod dial_queue;
 mod endpoint;
 mod error;
 mod framing;
@@ -15,6 +16,7 @@ mod limits;
 mod node;
 mod protocol;
 mod quic;
+mod slot;
 mod sockets;
 #[allow(unsafe_code)]
 mod syscall;

@@ -20,8 +20,8 @@ fn a_client_survives_a_new_port() {
 #[test]
 fn handshakes_that_never_finish_are_bounded_and_do_not_lock_clients_out() {
     let mut sim = Simulation::new(Transport::Quic);
-    let mut deaf = Simulation::new(Transport::Quic);
     for port in 100..400 {
+        let mut deaf = Simulation::with(Transport::Quic, Limits::server(), sim.certificate.clone());
         deaf.dial();
         deaf.flush();
         sim.inject(([127, 0, 0, 1], port).into(), &deaf.client.last_sent);
@@ -42,4 +42,19 @@ fn a_restarted_server_ends_old_connections_at_once() {
     sim.client.endpoint.send_reliable(up, &[0; 20]);
     sim.run_for(ms(100));
     assert!(sim.client.seen.closed[&up].starts_with("reset"));
+}
+
+#[test]
+fn a_crowd_dials_a_few_at_a_time_and_a_dead_server_fails_it_together() {
+    let mut sim = Simulation::new(Transport::Quic);
+    sim.impair(Impairment { loss: 1.0, ..clean() });
+    let crowd: Vec<_> = (0..400).map(|_| sim.dial()).collect();
+    sim.flush();
+    assert_eq!(sim.client.sent_count, 128);
+    sim.client.endpoint.close(sim.now, crowd[300], "tired of waiting");
+    let took = sim.run_until(|sim| sim.client.seen.closed.len() == crowd.len());
+    assert!(took < Limits::client().handshake_timeout + ms(100));
+    assert_eq!(sim.client.seen.closed[&crowd[300]], "tired of waiting");
+    sim.impair(clean());
+    sim.connect();
 }

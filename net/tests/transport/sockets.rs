@@ -121,7 +121,7 @@ fn bulk_arrives_and_is_counted(transport: Transport) {
 }
 
 fn shards_divide_the_connections_of_one_port(transport: Transport) {
-    // QUIC needs a second dialling socket and address proofs for this many. laminar is too large.
+    // 500 need a second dialling socket, but would take 1.5 GB over laminar.
     let count = if transport == Transport::Quic { 500 } else { 60 };
     let mut net = Nodes::new(transport, 3);
     for i in 0..count {

@@ -62,10 +62,10 @@ impl Session {
             self.open(now);
         }
         match (&mut self.state, body) {
-            (State::Dialling { cookie, hello_at }, Body::Challenge { cookie: given }) => {
-                if mem::replace(cookie, given) != given {
-                    *hello_at = now;
-                }
+            (State::Dialling { cookie, hello_at }, Body::Challenge { cookie: given })
+                if *cookie != given =>
+            {
+                (*cookie, *hello_at) = (given, now);
             }
             (State::Dialling { .. }, Body::Refusal { code }) => {
                 let other = "refused: the server speaks another version of the laminar transport";

@@ -12,7 +12,10 @@ use quinn_proto::{
 };
 use ring::hmac;
 use rustls::{
-    crypto::{CryptoProvider, ring::cipher_suite},
+    crypto::{
+        CryptoProvider,
+        ring::{cipher_suite, kx_group},
+    },
     sign::SingleCertAndKey,
     version::TLS13,
 };
@@ -95,7 +98,7 @@ pub(super) fn client(
     Ok(config)
 }
 
-/// Prefers AES-128, the cheapest suite on a processor with AES instructions.
+/// Prefers the cheapest choices, AES-128 and X25519. P-384 would take milliseconds a handshake.
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, a documented limit")]
 fn provider() -> Arc<CryptoProvider> {
     Arc::new(CryptoProvider {
@@ -104,6 +107,7 @@ fn provider() -> Arc<CryptoProvider> {
             cipher_suite::TLS13_CHACHA20_POLY1305_SHA256,
             cipher_suite::TLS13_AES_256_GCM_SHA384,
         ],
+        kx_groups: vec![kx_group::X25519, kx_group::SECP256R1],
         ..rustls::crypto::ring::default_provider()
     })
 }

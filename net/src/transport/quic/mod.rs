@@ -18,6 +18,7 @@ use super::{
     framing::SendQueue,
     limits::{QUIC_HANDSHAKES_MAX, QUIC_HANDSHAKES_UNPROVEN_MAX},
     protocol::{Changes, Protocol, Table},
+    syscall::prefetch,
 };
 
 pub(super) struct Quic {
@@ -137,6 +138,7 @@ impl Protocol for Quic {
                 DatagramEvent::ConnectionEvent(handle, event) => {
                     let index = self.index_by_handle[handle.0];
                     let session = self.sessions.get(index);
+                    prefetch(session);
                     session.connection.handle_event(event);
                     Self::exchange_events(&mut self.endpoint, session);
                     return Some(index);
@@ -163,6 +165,7 @@ impl Protocol for Quic {
         outbox: &mut Outbox,
     ) -> Option<Instant> {
         let session = self.sessions.get(index);
+        prefetch(session);
         Self::exchange_events(&mut self.endpoint, session);
         let due = session.poll_transmit(now, queue, &mut self.scratch, outbox);
         Self::exchange_events(&mut self.endpoint, session);

@@ -1,0 +1,67 @@
+//! Finds a server's UDP addresses and certificate from its HTTP address.
+
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
+
+use worldkeep_client::transport::Transport;
+use worldkeep_client::{Target, Trust};
+
+use crate::Error;
+
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// What `GET /v1/server` gives, and `worldkeep serve --json` prints.
+#[derive(Debug, Clone, serde::Deserialize)]
+pub struct ServerInfo {
+    /// The base URL of the HTTP routes.
+    pub http: String,
+    /// The QUIC address.
+    pub quic: SocketAddr,
+    /// The laminar address, if there is one.
+    pub laminar: Option<SocketAddr>,
+    /// The certificate's fingerprint in hex.
+    pub fingerprint: String,
+}
+
+impl ServerInfo {
+    /// Asks the server at `url`, through no proxy.
+    pub fn fetch(url: &str) -> Result<Self, Error> {
+        let url = format!("{}/v1/server", url.trim_end_matches('/'));
+        Self::get(&url).map_err(|cause| Error::Discovery { url, cause: cause.to_string() })
+    }
+
+    fn get(url: &str) -> Result<Self, Box<dyn std::error::Error>> {
+        let uri: ureq::http::Uri = url.parse()?;
+        let config = ureq::Agent::config_builder().proxy(None).max_redirects(0);
+        let agent = config.timeout_global(Some(REQUEST_TIMEOUT)).build().new_agent();
+        let text = agent.get(&uri).call()?.body_mut().read_to_string()?;
+        let mut info: Self = serde_json::from_str(&text)?;
+        // A server that listens on every interface is reached at the host that answered.
+        for addr in std::iter::once(&mut info.quic).chain(&mut info.laminar) {
+            if addr.ip().is_unspecified() {
+                addr.set_ip(resolve(uri.host().unwrap_or_default(), addr.is_ipv4())?);
+            }
+        }
+        Ok(info)
+    }
+
+    /// Where to connect by `transport`.
+    pub fn target(&self, transport: Transport) -> Result<Target, Error> {
+        match (transport, self.laminar) {
+            (Transport::Quic, _) => {
+                let trust = Trust::Pinned(self.fingerprint.parse()?);
+                Ok(Target::Quic { addr: self.quic, trust })
+            }
+            (Transport::Laminar, Some(addr)) => Ok(Target::Laminar { addr }),
+            (Transport::Laminar, None) => Err(Error::Config(
+                "the server has no laminar listener; start it with --laminar ADDR".into(),
+            )),
+        }
+    }
+}
+
+fn resolve(host: &str, needs_ipv4: bool) -> std::io::Result<IpAddr> {
+    let mut addrs = std::net::ToSocketAddrs::to_socket_addrs(&(host.trim_matches(['[', ']']), 0))?;
+    let found = addrs.find(|addr| addr.is_ipv4() || !needs_ipv4);
+    found.map(|addr| addr.ip()).ok_or_else(|| std::io::Error::other("the host has no IPv4 address"))
+}

@@ -1,0 +1,235 @@
+//! Transfers in the `bank` example, as fast as the server will take them.
+//!
+//! The loop is closed: each client keeps a fixed number of calls in flight, and a call is due the
+//! moment that an earlier one is answered.
+
+mod keys;
+mod teller;
+
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::time::{Duration, Instant};
+
+use worldkeep_client::{Event, Reply, Session, Target};
+
+pub use self::keys::{digest_term, draw_pairs};
+use self::teller::{Ledger, Teller, Window};
+use crate::error::require;
+use crate::swarm::{self, Swarm};
+use crate::{Error, Phase};
+
+/// Pairs drawn ahead and then repeated: enough to touch every one of 100,000 accounts.
+const PAIRS: usize = 1 << 20;
+const CLIENTS_MAX: usize = 100_000;
+const IN_FLIGHT_MAX: usize = 65_536;
+/// The wait, after the ramp, for every client to be welcomed.
+const JOIN_WAIT: Duration = Duration::from_secs(20);
+/// The wait for the last outcomes.
+const SETTLE_WAIT: Duration = Duration::from_secs(10);
+/// The longest that any thread goes without looking at the others.
+const STEP: Duration = Duration::from_millis(5);
+
+/// What to run.
+#[derive(Debug, Clone)]
+pub struct Config {
+    /// The server.
+    pub target: Target,
+    /// A world that runs the `bank` example and is seeded.
+    pub world: String,
+    /// How many accounts it has.
+    pub accounts: u32,
+    /// The skew of the choice of accounts; 0 is uniform.
+    pub zipf: f64,
+    /// Connections.
+    pub clients: usize,
+    /// The calls that each keeps in flight.
+    pub in_flight: usize,
+    /// The length of the measured window.
+    pub seconds: f64,
+    /// How long the load runs before it is measured.
+    pub warmup_seconds: f64,
+    /// The share of datagrams dropped in each direction.
+    pub loss: f64,
+    /// Seeds the accounts and the losses.
+    pub seed: u64,
+    /// The threads that run clients.
+    pub threads: usize,
+}
+
+/// The result of a run. Counts and the digest include the warm-up.
+#[derive(Debug, Clone, serde::Serialize)]
+pub struct Report {
+    /// Connections.
+    pub clients: usize,
+    /// The calls that each kept in flight.
+    pub in_flight: usize,
+    /// The skew of the choice of accounts.
+    pub zipf: f64,
+    /// The length of the measured window.
+    pub seconds: f64,
+    /// Commits acknowledged in the window, in a second.
+    pub tps: f64,
+    /// From a call to its outcome, for every call that was in flight during the window.
+    pub p50_ms: f64,
+    /// The same at the 99th percentile.
+    pub p99_ms: f64,
+    /// The same at worst.
+    pub max_ms: f64,
+    /// Transfers acknowledged as durable.
+    pub committed: u64,
+    /// Transfers refused.
+    pub failed: u64,
+    /// Transfers with no outcome. Each counts with the time that was spent waiting for it.
+    pub unanswered: u64,
+    /// The reason for one refused transfer.
+    pub first_failure: Option<String>,
+    /// The sum of [`digest_term`] over both sides of every committed transfer, in hex.
+    pub digest: String,
+}
+
+impl Report {
+    /// What was wrong, as opposed to slow. Empty after a correct run.
+    pub fn faults(&self) -> Vec<String> {
+        let counts = [(self.failed, "failed"), (self.unanswered, "got no answer")];
+        let faults = counts.iter().filter(|fault| fault.0 > 0);
+        faults.map(|(count, what)| format!("{count} transfers {what}")).collect()
+    }
+}
+
+/// What the threads share.
+struct Stage<'a> {
+    config: &'a Config,
+    pairs: Vec<(u32, u32)>,
+    opened: Instant,
+    clients_welcomed: AtomicUsize,
+    window: OnceLock<Window>,
+    clients_answered: AtomicUsize,
+    is_over: AtomicBool,
+}
+
+/// Runs transfers, and calls `progress` at the start of each phase.
+///
+/// # Errors
+///
+/// If a setting is out of range, or a client cannot connect or loses its connection.
+pub fn run(config: &Config, progress: impl FnMut(Phase)) -> Result<Report, Error> {
+    let &Config { clients, in_flight, zipf, seconds, threads, .. } = config;
+    swarm::check_settings(threads, config.loss, config.warmup_seconds, Some(seconds))?;
+    require((1..=CLIENTS_MAX).contains(&clients), format!("use 1 to {CLIENTS_MAX} clients"))?;
+    let rule = format!("keep 1 to {IN_FLIGHT_MAX} calls in flight");
+    require((1..=IN_FLIGHT_MAX).contains(&in_flight), rule)?;
+    let stage = &Stage {
+        config,
+        pairs: draw_pairs(config.accounts, zipf, PAIRS, config.seed)?,
+        opened: Instant::now(),
+        clients_welcomed: AtomicUsize::new(0),
+        window: OnceLock::new(),
+        clients_answered: AtomicUsize::new(0),
+        is_over: AtomicBool::new(false),
+    };
+    let (play, lead) = (|share| play(stage, share), || lead(stage, progress));
+    let mut all = Ledger::default();
+    swarm::run_threads(clients, threads, &stage.is_over, play, lead)?
+        .into_iter()
+        .for_each(|ledger| all.add(ledger));
+    Ok(Report {
+        clients,
+        in_flight,
+        zipf,
+        seconds,
+        tps: all.committed_in_window as f64 / seconds,
+        p50_ms: all.latency.percentile_ms(50.0),
+        p99_ms: all.latency.percentile_ms(99.0),
+        max_ms: all.latency.percentile_ms(100.0),
+        committed: all.committed,
+        failed: all.failed,
+        unanswered: all.unanswered,
+        first_failure: all.first_failure,
+        digest: format!("{:016x}", all.digest),
+    })
+}
+
+fn lead(stage: &Stage<'_>, mut progress: impl FnMut(Phase)) -> Result<(), Error> {
+    let Config { clients, warmup_seconds, seconds, .. } = *stage.config;
+    let mut pass = |phase, deadline: Instant, count: Option<&AtomicUsize>| {
+        progress(phase);
+        while Instant::now() < deadline && count.is_none_or(|done| done.load(Relaxed) < clients) {
+            if stage.is_over.load(Relaxed) {
+                return Err(Error::Stopped);
+            }
+            std::thread::sleep(STEP.min(deadline.saturating_duration_since(Instant::now())));
+        }
+        Ok(())
+    };
+    let deadline = stage.opened + swarm::ramp_time(clients) + JOIN_WAIT;
+    pass(Phase::Joining, deadline, Some(&stage.clients_welcomed))?;
+    if stage.clients_welcomed.load(Relaxed) < clients {
+        return Err(Error::TimedOut("waiting for the clients to be welcomed".into()));
+    }
+    let start = Instant::now() + Duration::from_secs_f64(warmup_seconds);
+    let window = stage.window.get_or_init(|| start..start + Duration::from_secs_f64(seconds));
+    pass(Phase::WarmingUp, window.start, None)?;
+    pass(Phase::Measuring, window.end, None)?;
+    pass(Phase::Settling, window.end + SETTLE_WAIT, Some(&stage.clients_answered))
+}
+
+fn play(stage: &Stage<'_>, share: std::ops::Range<usize>) -> Result<Ledger, Error> {
+    let config = stage.config;
+    let mut swarm = Swarm::new(share.clone(), config.loss, config.seed)?;
+    let mut ledger = Ledger::default();
+    let window = loop {
+        match stage.window.get() {
+            Some(window) => break window,
+            None if stage.is_over.load(Relaxed) => return Ok(ledger),
+            None => {}
+        }
+        let now = Instant::now();
+        swarm
+            .ramp(&config.target, now - stage.opened, |_| Ok(Session::new(&config.world, None)))?;
+        swarm.poll(now, STEP, |_, session| {
+            let events = std::iter::from_fn(|| session.poll_event());
+            let welcomes = events.filter(|event| *event == Event::Welcomed).count();
+            stage.clients_welcomed.fetch_add(welcomes, Relaxed);
+            Ok(())
+        })?;
+    };
+
+    // Each thread starts at its own place in the table.
+    let start = share.start * PAIRS / config.clients;
+    let mut pairs = stage.pairs.iter().cycle().skip(start).zip((1..=100).cycle());
+    let mut tellers: Vec<_> = share.map(|_| Teller::default()).collect();
+    let mut heard: Vec<_> = (0..tellers.len()).map(|at| (at, Instant::now())).collect();
+    while !stage.is_over.load(Relaxed) {
+        for (at, due) in heard.drain(..) {
+            let teller = &mut tellers[at];
+            if due < window.end {
+                let room = config.in_flight - teller.in_flight();
+                for (&(from, to), amount) in pairs.by_ref().take(room) {
+                    let transfer = (from, to, amount);
+                    swarm.sessions[at].call_with("transfer", &transfer, Reply::AtOnce)?;
+                    teller.sent(transfer, due);
+                }
+                swarm.send(at, due);
+            } else if teller.close() {
+                stage.clients_answered.fetch_add(1, Relaxed);
+            }
+        }
+        swarm.poll(Instant::now(), STEP, |at, session| {
+            let now = Instant::now();
+            while let Some(event) = session.poll_event() {
+                let (call, outcome) = match event {
+                    Event::Committed { call, .. } => (call, Ok(())),
+                    Event::Failed { call, reason } => (call, Err(reason)),
+                    _ => continue,
+                };
+                tellers[at].answered(call, outcome, now, window, &mut ledger)?;
+            }
+            heard.push((at, now));
+            Ok(())
+        })?;
+    }
+    let now = Instant::now();
+    tellers.into_iter().for_each(|teller| teller.give_up(now, &mut ledger));
+    Ok(ledger)
+}

@@ -1,6 +1,12 @@
-//! The Worldkeep engine.
+//! The Worldkeep engine: a database and a game server in one process.
+//!
+//! Each module uses only those before it: [`limits`], [`store`], [`txn`], [`log`], [`runtime`],
+//! [`interest`], [`server`]. `docs/architecture.md` follows one action through them.
 
+pub mod interest;
 pub mod limits;
 pub mod log;
+pub mod runtime;
+pub mod server;
 pub mod store;
 pub mod txn;

@@ -84,3 +84,111 @@ pub const ERROR_BYTES_MAX: usize = 4096;
 
 /// The capacity that a reused buffer keeps after an unusually large job.
 pub const SCRATCH_BYTES_KEPT: usize = 1 << 20;
+
+// Interest.
+
+/// Subscriptions that one connection may hold.
+pub const VIEWS_PER_SESSION_MAX: usize = 512;
+
+/// Rows in a table that is subscribed to whole. They are encoded within one tick.
+pub const VIEW_ROWS_MAX: usize = 1_000_000;
+
+/// One update for one client, which is the most that a client accepts in a message.
+pub const UPDATE_BYTES_MAX: usize = 64 << 20;
+
+/// First rows of whole tables sent in one tick. Later subscriptions wait for the next tick.
+pub const SNAPSHOT_BYTES_PER_TICK: usize = 32 << 20;
+
+/// Events kept for a client that has fallen behind. It is told how many more it missed.
+pub const HELD_EVENT_BYTES_MAX: usize = 256 << 10;
+
+/// An area's leave radius, in cells. It bounds the regions that one view holds at about 1,100.
+pub const AREA_RADIUS_CELLS_MAX: f32 = 128.0;
+
+/// Different combinations of grid table and components in use at once. Each is tracked separately.
+pub const GRIDS_MAX: usize = 256;
+
+/// Cells along the side of a region, the unit in which cells are loaded and idle ones are skipped.
+pub const REGION_SIDE_CELLS: i32 = 8;
+
+/// How far, as a share of a cell, an entity may stray outside its cell before it changes cell.
+pub const CELL_MARGIN: f32 = 0.25;
+
+/// Ticks of unspent byte budget that a client can save up for a burst.
+pub const BUDGET_BURST_TICKS: i64 = 4;
+
+/// What IP, UDP and the transport add to a datagram, as charged to the byte budget.
+pub const DATAGRAM_OVERHEAD_BYTES: usize = 64;
+
+/// The most datagram bytes for one client in one tick, whatever its budget. The transport queues
+/// no more.
+pub const LATEST_BYTES_PER_TICK_MAX: usize = 48 << 10;
+
+/// A datagram that is not acknowledged within this time counts as lost.
+pub const DATAGRAM_TIMEOUT_MS: u32 = 600;
+
+/// Sessions in one job of the fan-out.
+pub const SESSIONS_PER_JOB: usize = 256;
+
+// The server.
+
+/// Worlds in one process. Each has three threads.
+pub const WORLDS_MAX: usize = 1024;
+
+/// Bytes in a world's name, which is also a directory's.
+pub const WORLD_NAME_BYTES_MAX: usize = 64;
+
+/// Calls waiting for a world's executor. Further calls are refused, so overload shows at once.
+pub const INTAKE_CALLS_MAX: usize = 262_144;
+
+/// The arguments of the calls waiting for a world's executor.
+pub const INTAKE_BYTES_MAX: usize = 64 << 20;
+
+/// How long calls wait for company when none of their outcomes is wanted before the next update.
+/// It turns thousands of tiny commits a second into a few hundred.
+pub const LINGER_MS: u64 = 4;
+
+/// How far the executor runs ahead of the disk, in calls and in bytes.
+pub const RUN_AHEAD_CALLS_MAX: usize = 131_072;
+/// See [`RUN_AHEAD_CALLS_MAX`].
+pub const RUN_AHEAD_BYTES_MAX: usize = 32 << 20;
+
+/// Committed events waiting for the next update. The log thread waits when there are more.
+pub const PENDING_EVENT_BYTES_MAX: usize = 32 << 20;
+
+/// The quiet time after which the log is sealed.
+pub const SEAL_IDLE_MS: u64 = 250;
+
+/// How many late runs of a tick reducer are made up for. Those further behind are skipped.
+pub const TICKS_BEHIND_MAX: u32 = 20;
+
+/// The server stops reading from a connection with this many calls unanswered.
+pub const CALLS_IN_FLIGHT_PAUSE: u32 = 2048;
+
+/// Calls past this many unanswered are refused. It is more than a full window of real calls.
+pub const CALLS_IN_FLIGHT_MAX: u32 = 65_536;
+
+/// Subscriptions, unsubscriptions and acknowledgements from one connection in a second.
+pub const CONTROLS_PER_S_MAX: u32 = 4096;
+
+/// A connection's reliable backlog at which its updates pause. They resume when it is empty.
+pub const BACKLOG_PAUSE_BYTES: usize = 64 << 10;
+
+/// The backlog at which the server also stops reading requests, whose answers would add to it.
+pub const BACKLOG_STOP_READING_BYTES: usize = 4 << 20;
+
+/// How often backlogs are looked at while some connection has one.
+pub const BACKLOG_CHECK_MS: u64 = 10;
+
+/// How long a connection may take to say hello.
+pub const HELLO_TIMEOUT_MS: u64 = 10_000;
+
+/// Updates are handed to the kernel after this many connections, so the first need not wait for
+/// the last.
+pub const FLUSH_EVERY_CONNECTIONS: usize = 64;
+
+/// How long a stopping server waits for clients to hear of it.
+pub const GOODBYE_MS: u64 = 500;
+
+/// The body of an HTTP call.
+pub const HTTP_BODY_BYTES_MAX: usize = 4 << 20;

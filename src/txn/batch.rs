@@ -46,6 +46,14 @@ impl Batch {
         );
     }
 
+    /// Removes the first calls, such as those that have run.
+    pub fn remove_first(&mut self, count: usize) {
+        self.calls.drain(..count);
+        if self.calls.is_empty() {
+            self.args.clear();
+        }
+    }
+
     /// Removes every call, keeping the buffers.
     pub fn clear(&mut self) {
         self.calls.clear();
@@ -87,14 +95,20 @@ pub type Outcome = Result<TxnId, Box<str>>;
 
 /// Rows emitted to event tables, in commit order.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Events(pub Vec<u8>);
+pub struct Events(pub(crate) Vec<u8>);
 
 impl Events {
-    pub fn push(&mut self, table: TableId, row: &[u8]) {
+    pub(super) fn push(&mut self, table: TableId, row: &[u8]) {
         put_varint(&mut self.0, table.0.into());
         put_bytes(&mut self.0, row);
     }
 
+    /// Adds the events of a later batch.
+    pub fn extend(&mut self, later: &Self) {
+        self.0.extend_from_slice(&later.0);
+    }
+
+    /// Each event's table and row.
     pub fn iter(&self) -> impl Iterator<Item = (TableId, &[u8])> {
         let mut reader = Reader::new(&self.0);
         std::iter::from_fn(move || Some((TableId(reader.number().ok()?), reader.bytes().ok()?)))
@@ -112,7 +126,8 @@ pub struct Committed {
     pub first_txn: TxnId,
     /// How many calls changed a durable table.
     pub txn_count: u32,
-    pub(crate) events: Events,
+    /// The rows emitted to event tables.
+    pub events: Events,
 }
 
 impl Committed {

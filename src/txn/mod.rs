@@ -16,8 +16,7 @@ mod select;
 mod speculate;
 mod transaction;
 
-pub(crate) use batch::Events;
-pub use batch::{Batch, Committed, Outcome};
+pub use batch::{Batch, Committed, Events, Outcome};
 pub use executor::{Executor, ExecutorStats};
 pub use frame::{FrameError, apply_frame, schema_frame};
 pub use planner::Strategy;

@@ -1,0 +1,82 @@
+//! The command line. Results go to standard output, progress and errors to standard error.
+
+mod call;
+mod publish;
+mod remote;
+mod serve;
+mod settings;
+mod signals;
+
+use std::io::{IsTerminal, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use serde_json::{Value, json};
+use tracing::Level;
+
+/// A database and game server in one process, for persistent multiplayer worlds.
+#[derive(Parser)]
+#[command(name = "worldkeep", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print the result, or the error, as one JSON value
+    #[arg(long, global = true)]
+    json: bool,
+    /// A file of defaults for flags [default: worldkeep.toml, if it is there]
+    #[arg(long, global = true, env = settings::PATH_VARIABLE, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// How much to log: error, warn, info, debug or trace
+    #[arg(
+        long,
+        global = true,
+        env = "WORLDKEEP_LOG",
+        default_value = "info",
+        value_name = "LEVEL"
+    )]
+    log: Level,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Serve(serve::Args),
+    Publish(publish::Args),
+    Call(call::Args),
+}
+
+/// How results are printed.
+#[derive(Clone, Copy)]
+struct Output {
+    json: bool,
+}
+
+impl Output {
+    fn print(self, value: &Value, text: &str) -> Result<()> {
+        let mut stdout = std::io::stdout();
+        if self.json { writeln!(stdout, "{value}") } else { writeln!(stdout, "{text}") }?;
+        Ok(stdout.flush()?)
+    }
+}
+
+pub fn run() -> ExitCode {
+    let mut output = Output { json: std::env::args_os().any(|arg| arg == "--json") };
+    let result = settings::apply(Cli::command()).and_then(|command| {
+        let cli = Cli::from_arg_matches(&command.get_matches())?;
+        output.json = cli.json;
+        let logs = tracing_subscriber::fmt().with_max_level(cli.log).with_target(false);
+        logs.with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()).init();
+        match cli.command {
+            Command::Serve(args) => serve::run(args, output),
+            Command::Publish(args) => publish::run(&args, output),
+            Command::Call(args) => call::run(&args, output),
+        }
+    });
+    let Err(error) = result else { return ExitCode::SUCCESS };
+    eprintln!("error: {error:#}");
+    if output.json {
+        _ = output.print(&json!({ "error": format!("{error:#}") }), "");
+    }
+    ExitCode::FAILURE
+}

@@ -1,0 +1,102 @@
+//! `worldkeep serve`.
+
+use std::net::SocketAddr;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::value_parser;
+use serde_json::json;
+use worldkeep::interest::Policy;
+use worldkeep::log::IoMode;
+use worldkeep::server::{Config, Durability, Server};
+
+use super::{Output, signals};
+
+/// Serve the worlds in a data directory
+#[derive(clap::Args)]
+pub struct Args {
+    /// The data directory, created if need be
+    #[arg(long, env = "WORLDKEEP_DATA", default_value = "worldkeep-data", value_name = "DIR")]
+    data: PathBuf,
+    /// The address for HTTP (TCP) and QUIC (UDP)
+    #[arg(long, env = "WORLDKEEP_LISTEN", default_value = "127.0.0.1:7700", value_name = "ADDR")]
+    listen: SocketAddr,
+    /// Also listen for laminar, which is not encrypted: for trusted networks only
+    #[arg(long, env = "WORLDKEEP_LAMINAR", value_name = "ADDR")]
+    laminar: Option<SocketAddr>,
+    /// A PEM certificate chain for QUIC [default: a self-signed one, kept in the data directory]
+    #[arg(long, env = "WORLDKEEP_CERT", value_name = "FILE")]
+    cert: Option<PathBuf>,
+    /// The PEM private key of --cert
+    #[arg(long, env = "WORLDKEEP_KEY", value_name = "FILE")]
+    key: Option<PathBuf>,
+    /// When a call is acknowledged
+    #[arg(long, env = "WORLDKEEP_DURABILITY", default_value = "sync", ignore_case = true)]
+    durability: Acknowledge,
+    /// With --durability async, the most time whose calls a power cut can lose
+    #[arg(long, env = "WORLDKEEP_ASYNC_WINDOW_MS", default_value_t = 100, value_name = "MS",
+          value_parser = value_parser!(u64).range(1..=60_000))]
+    async_window_ms: u64,
+    /// How the log is written: auto, uring or pwrite
+    #[arg(long, env = "WORLDKEEP_IO", default_value = "auto", value_name = "MODE")]
+    io: IoMode,
+    /// Network threads [default: one for every four cores]
+    #[arg(long, env = "WORLDKEEP_SHARDS", value_name = "N")]
+    shards: Option<NonZeroUsize>,
+    /// The time between updates to subscribers
+    #[arg(long, env = "WORLDKEEP_TICK_MS", default_value_t = Policy::default().tick_ms, value_name = "MS",
+          value_parser = value_parser!(u32).range(10..=10_000))]
+    tick_ms: u32,
+    /// How many of a subscriber's nearest neighbours update on every tick
+    #[arg(long, env = "WORLDKEEP_NEAR_COUNT", default_value_t = Policy::default().near_count, value_name = "N")]
+    near_count: usize,
+    /// Each client's budget for updates, in kbit/s
+    #[arg(long, env = "WORLDKEEP_CLIENT_KBIT", default_value_t = Policy::default().bytes_per_s / 125,
+          value_name = "KBIT", value_parser = value_parser!(u32).range(8..=1_000_000))]
+    client_kbit: u32,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Acknowledge {
+    /// Once it is on the disk
+    Sync,
+    /// Once the kernel has it; a power cut can lose the last --async-window-ms
+    Async,
+}
+
+pub fn run(args: Args, output: Output) -> Result<()> {
+    anyhow::ensure!(args.cert.is_some() == args.key.is_some(), "--cert and --key go together");
+    let mut config = Config::new(&args.data);
+    (config.listen, config.laminar, config.io) = (args.listen, args.laminar, args.io);
+    config.certificate = args.cert.zip(args.key);
+    config.shards = args.shards.unwrap_or(config.shards);
+    (config.policy.tick_ms, config.policy.near_count) = (args.tick_ms, args.near_count);
+    config.policy.bytes_per_s = args.client_kbit * 125;
+    if let Acknowledge::Async = args.durability {
+        let window = Duration::from_millis(args.async_window_ms);
+        tracing::warn!(
+            "durability is async: a power cut can lose the last {window:?} of acknowledged calls"
+        );
+        config.durability = Durability::Async { window };
+    }
+
+    let server = Server::start(config)?;
+    let stopper = server.stopper();
+    signals::on_stop(move || stopper.stop())?;
+    let addresses = server.addresses();
+    let laminar =
+        addresses.laminar.map(|addr| format!("laminar      {addr}\n")).unwrap_or_default();
+    let text = format!(
+        "HTTP         {}\nQUIC         {}\n{laminar}fingerprint  {}\nowner token  {}",
+        addresses.http,
+        addresses.quic,
+        addresses.fingerprint,
+        args.data.join("admin.token").display(),
+    );
+    output.print(&json!(addresses), &text)?;
+    server.wait()?;
+    tracing::info!("stopped; every log is sealed");
+    Ok(())
+}

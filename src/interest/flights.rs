@@ -1,0 +1,67 @@
+//! Datagrams on their way, and what each was meant to deliver.
+
+use std::collections::VecDeque;
+
+use worldkeep_net::wire::{Ack, ViewId};
+
+use super::grid::CellId;
+
+/// A cell's values after some tick, carried at least in part by one datagram.
+#[derive(Clone, Copy)]
+pub(super) struct Cargo {
+    pub view: ViewId,
+    pub cell: CellId,
+    pub since_tick: u32,
+}
+
+struct Flight {
+    tick: u32,
+    cargo: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Flights {
+    /// The sequence number of the last datagram sent. The flights lead up to it with no gaps.
+    pub last_sequence: u64,
+    flights: VecDeque<Flight>,
+    cargo: VecDeque<Cargo>,
+    lost: Vec<Cargo>,
+}
+
+impl Flights {
+    pub fn open(&mut self, tick: u32) -> u64 {
+        self.flights.push_back(Flight { tick, cargo: 0 });
+        self.last_sequence += 1;
+        self.last_sequence
+    }
+
+    #[inline]
+    pub fn load(&mut self, cargo: Cargo) {
+        self.flights.back_mut().expect("a datagram is open").cargo += 1;
+        self.cargo.push_back(cargo);
+    }
+
+    /// Ends the oldest flights for as long as `arrived` says how they ended.
+    fn land(&mut self, arrived: impl Fn(u64, u32) -> Option<bool>) {
+        while let Some(&Flight { tick, cargo }) = self.flights.front() {
+            let sequence = self.last_sequence + 1 - self.flights.len() as u64;
+            let Some(arrived) = arrived(sequence, tick) else { return };
+            self.flights.pop_front();
+            let cargo = self.cargo.drain(..cargo);
+            if !arrived {
+                self.lost.extend(cargo);
+            }
+        }
+    }
+
+    /// A client drops a datagram that comes after a newer one, so a gap is a loss for certain.
+    pub fn handle_ack(&mut self, ack: Ack) {
+        self.land(|sequence, _| (sequence <= ack.newest).then(|| ack.covers(sequence)));
+    }
+
+    /// What must be sent again, counting as lost whatever left before `expired_tick`.
+    pub fn take_lost(&mut self, expired_tick: u32) -> Vec<Cargo> {
+        self.land(|_, tick| (tick < expired_tick).then_some(false));
+        std::mem::take(&mut self.lost)
+    }
+}

@@ -1,0 +1,29 @@
+//! How often things are sent, and how much.
+
+/// The rates and the budget of a world's updates.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Policy {
+    /// The time between updates.
+    pub tick_ms: u32,
+    /// This many nearest neighbours update on every tick.
+    pub near_count: usize,
+    /// Ticks between updates for entities up to twice as far as those. A power of two.
+    pub middle_period: u32,
+    /// Ticks between updates for the rest. A power of two, so that periods nest and share bytes.
+    pub far_period: u32,
+    /// What one client is sent in a second. Exact state goes out regardless, and takes up to three
+    /// quarters of the budget from latest-class values.
+    pub bytes_per_s: u32,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self { tick_ms: 50, near_count: 50, middle_period: 4, far_period: 8, bytes_per_s: 32_000 }
+    }
+}
+
+impl Policy {
+    pub(super) fn bytes_per_tick(&self) -> i64 {
+        (i64::from(self.bytes_per_s) * i64::from(self.tick_ms) / 1000).max(1)
+    }
+}

@@ -1,0 +1,277 @@
+//! A world's subscribers, and the steps of one tick.
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+use slab::Slab;
+use worldkeep_net::wire::{Ack, Area, CallId, Notice, Query, ViewId};
+use worldkeep_schema::{Identity, TableId};
+
+use super::area::AreaView;
+use super::entity::Composition;
+use super::grid::Grid;
+use super::latest::Scratch;
+use super::plan::{plan_area, readable};
+use super::session::{Scene, Session, Source, View};
+use super::table::{Feed, Progress, TableView};
+use super::{Parcel, Policy};
+use crate::limits::{
+    GRIDS_MAX, SESSIONS_PER_JOB, SNAPSHOT_BYTES_PER_TICK, VIEW_ROWS_MAX, VIEWS_PER_SESSION_MAX,
+};
+use crate::store::Version;
+use crate::txn::{Events, Outcome};
+
+/// Names a connection.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct SessionId {
+    /// A small number. Each [`Parcel`] is for sessions of one group, such as one network thread's.
+    pub group: usize,
+    /// Unique within the group.
+    pub key: u64,
+}
+
+/// Who is subscribing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Subscriber {
+    /// The identity.
+    pub identity: Identity,
+    /// Whether private tables may be read.
+    pub is_owner: bool,
+}
+
+#[derive(Default)]
+struct Group {
+    sessions: Vec<Session>,
+    positions: HashMap<u64, usize>,
+}
+
+/// What views draw on. A grid or feed lasts as long as some view uses it.
+#[derive(Default)]
+struct Sources {
+    grids: Slab<Grid>,
+    feeds: HashMap<TableId, Feed>,
+}
+
+/// Every subscription to one world.
+pub struct Interest {
+    policy: Policy,
+    version: Version,
+    tick: u32,
+    groups: Vec<Group>,
+    sources: Sources,
+}
+
+fn find(groups: &mut [Group], id: SessionId) -> Option<&mut Session> {
+    let group = groups.get_mut(id.group)?;
+    group.positions.get(&id.key).map(|&at| &mut group.sessions[at])
+}
+
+impl Interest {
+    /// Starts with no subscribers.
+    pub fn new(version: Version, policy: Policy) -> Self {
+        assert!(policy.middle_period.is_power_of_two() && policy.far_period.is_power_of_two());
+        Self { policy, version, tick: 0, groups: Vec::new(), sources: Sources::default() }
+    }
+
+    /// Opens a view, and the session if this is its first. The answer goes out on the next tick.
+    pub fn subscribe(&mut self, id: SessionId, who: Subscriber, view: ViewId, query: &Query) {
+        self.groups.resize_with(self.groups.len().max(id.group + 1), Group::default);
+        let Group { sessions, positions } = &mut self.groups[id.group];
+        let at = *positions.entry(id.key).or_insert_with(|| {
+            sessions.push(Session::new(id.key, who, &self.policy));
+            sessions.len() - 1
+        });
+        let session = &mut sessions[at];
+        let source = match query {
+            _ if session.views.len() >= VIEWS_PER_SESSION_MAX => {
+                Err(format!("a connection may hold {VIEWS_PER_SESSION_MAX} subscriptions"))
+            }
+            _ if session.views.iter().any(|open| open.id == view) => {
+                Err(format!("view {} is already open", view.0))
+            }
+            Query::Table(name) => self.sources.open_table(&self.version, name, session.who),
+            Query::Area(area) => {
+                self.sources.open_area(&self.version, area, session.who, self.tick)
+            }
+            _ => Err("this server does not know that kind of query".into()),
+        };
+        match source {
+            Ok(source) => session.views.push(View { id: view, source, is_announced: false }),
+            Err(why) => Notice::Refused(view, &why).encode(&mut session.notices),
+        }
+    }
+
+    /// Closes a view, if it is open.
+    pub fn unsubscribe(&mut self, id: SessionId, view: ViewId) {
+        if let Some(session) = find(&mut self.groups, id) {
+            let closed = session.views.extract_if(.., |open| open.id == view);
+            closed.for_each(|view| self.sources.close(view));
+        }
+    }
+
+    /// Forgets a session.
+    pub fn disconnect(&mut self, id: SessionId) {
+        let Some(Group { sessions, positions }) = self.groups.get_mut(id.group) else { return };
+        let Some(at) = positions.remove(&id.key) else { return };
+        sessions.swap_remove(at).views.into_iter().for_each(|view| self.sources.close(view));
+        if let Some(moved) = sessions.get(at) {
+            positions.insert(moved.key, at);
+        }
+    }
+
+    /// Takes a client's acknowledgement of datagrams.
+    pub fn handle_ack(&mut self, id: SessionId, ack: Ack) {
+        if let Some(session) = find(&mut self.groups, id) {
+            session.flights.handle_ack(ack);
+        }
+    }
+
+    /// Sends a call's outcome with the next update, whose version must include the call.
+    pub fn handle_outcome(&mut self, id: SessionId, call: CallId, outcome: &Outcome) {
+        if let Some(session) = find(&mut self.groups, id) {
+            Notice::outcome(call, outcome).encode(&mut session.notices);
+            session.outcomes += 1;
+        }
+    }
+
+    /// Stops serving a session whose link is not keeping up, or resumes with one diff.
+    pub fn set_paused(&mut self, id: SessionId, paused: bool) {
+        let Some(session) = find(&mut self.groups, id) else { return };
+        session.is_paused = paused;
+        for view in session.views.iter_mut().filter(|view| paused && view.is_announced) {
+            match &mut view.source {
+                Source::Table(table) => table.pause(&self.version),
+                Source::Area(area) => area.pause(&self.sources.grids[area.grid], self.tick),
+            }
+        }
+    }
+
+    /// Moves on to `version`, and returns what to send. `events` are those since the last tick.
+    pub fn tick(&mut self, version: Version, events: &Events) -> Vec<Parcel> {
+        self.tick = self.tick.checked_add(1).expect("a world runs for fewer than 2^32 ticks");
+        let old = std::mem::replace(&mut self.version, version);
+        let Self { policy, version, tick, groups, sources: Sources { grids, feeds } } = self;
+        let (version, tick) = (&*version, *tick);
+        grids.iter_mut().for_each(|(_, grid)| grid.advance(&old, version, tick));
+        feeds.iter_mut().for_each(|(&table, feed)| feed.advance(table, &old, version, events));
+
+        let changing: Vec<&mut Session> = (jobs(groups).into_par_iter())
+            .flat_map_iter(|(_, sessions)| sessions)
+            .filter_map(|session| session.locate(version, grids).then_some(session))
+            .collect();
+        let mut snapshot_bytes = 0;
+        for view in changing.into_iter().flat_map(|session| &mut session.views) {
+            match &mut view.source {
+                Source::Area(area) => area.move_anchor(version, &mut grids[area.grid]),
+                Source::Table(TableView {
+                    table, progress: progress @ Progress::Queued, ..
+                }) if snapshot_bytes < SNAPSHOT_BYTES_PER_TICK => {
+                    let feed = feeds.get_mut(table).expect("a view has a feed");
+                    snapshot_bytes += feed.prepare_snapshot(version.at(*table));
+                    *progress = Progress::Starting;
+                }
+                Source::Table(_) => {}
+            }
+        }
+
+        let scene = Scene { version, tick, policy, grids, feeds };
+        let serve = |(group, sessions): (usize, &mut [Session])| {
+            let (mut parcel, mut scratch) = (Parcel::default(), Scratch::default());
+            parcel.group = group;
+            sessions
+                .iter_mut()
+                .for_each(|session| session.serve(&scene, &mut scratch, &mut parcel));
+            parcel
+        };
+        jobs(groups).into_par_iter().map(serve).filter(|parcel| !parcel.is_empty()).collect()
+    }
+
+    /// The server's side of an area: the row in the grid's table of each entity that the client
+    /// has been told of, with latest-class values rounded. `None` if there is no such area.
+    pub fn area_rows(&mut self, id: SessionId, view: ViewId) -> Option<Vec<Vec<u8>>> {
+        let view = find(&mut self.groups, id)?.views.iter().find(|open| open.id == view)?;
+        let Source::Area(area) = &view.source else { return None };
+        let grid = &self.sources.grids[area.grid];
+        let encode = |handle| {
+            let mut row = Vec::new();
+            grid.composition.encode_row(
+                &self.version,
+                0,
+                grid.anchor(&self.version, handle),
+                &mut row,
+            );
+            row
+        };
+        Some(area.handles(grid).into_iter().map(encode).collect())
+    }
+}
+
+fn jobs(groups: &mut [Group]) -> Vec<(usize, &mut [Session])> {
+    let groups = groups.iter_mut().enumerate();
+    groups
+        .flat_map(|(at, group)| {
+            group.sessions.chunks_mut(SESSIONS_PER_JOB).map(move |job| (at, job))
+        })
+        .collect()
+}
+
+impl Sources {
+    fn open_table(
+        &mut self,
+        version: &Version,
+        name: &str,
+        who: Subscriber,
+    ) -> Result<Source, String> {
+        let (id, table) = readable(version, name, who)?;
+        if table.len() > VIEW_ROWS_MAX {
+            let rows = table.len();
+            return Err(format!(
+                "`{name}` has {rows} rows; a subscription takes up to {VIEW_ROWS_MAX}"
+            ));
+        }
+        self.feeds.entry(id).or_insert_with(|| Feed::new(version, id)).views += 1;
+        Ok(Source::Table(TableView::new(id)))
+    }
+
+    fn open_area(
+        &mut self,
+        version: &Version,
+        area: &Area,
+        who: Subscriber,
+        tick: u32,
+    ) -> Result<Source, String> {
+        let plan = plan_area(version, area, who)?;
+        let (_, leaves) = version.at(plan.tables[0]).shape.grid().expect("the plan has a grid");
+        let key = match self.grids.iter().find(|(_, grid)| grid.composition.tables == plan.tables) {
+            Some((key, _)) => key,
+            None if self.grids.len() >= GRIDS_MAX => {
+                return Err(format!("areas already use {GRIDS_MAX} different sets of tables"));
+            }
+            None => {
+                let composition = Composition::new(version, plan.tables.clone());
+                self.grids.insert(Grid::new(composition, leaves.cell, tick))
+            }
+        };
+        self.grids[key].views += 1;
+        Ok(Source::Area(Box::new(AreaView::new(plan, key, leaves.cell))))
+    }
+
+    fn close(&mut self, view: View) {
+        match view.source {
+            Source::Table(TableView { table, .. }) => {
+                let feed = self.feeds.get_mut(&table).expect("a view has a feed");
+                feed.views -= 1;
+                if feed.views == 0 {
+                    self.feeds.remove(&table);
+                }
+            }
+            Source::Area(mut area) => {
+                let grid = &mut self.grids[area.grid];
+                area.release(grid);
+                grid.views -= 1;
+                if grid.views == 0 {
+                    self.grids.remove(area.grid);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! Where a world's rules come from, and when the server runs them of its own accord.
+
+mod linked;
+mod ticks;
+
+pub use linked::LinkedModules;
+pub(crate) use ticks::Ticks;

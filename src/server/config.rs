@@ -1,0 +1,65 @@
+//! What an operator can set.
+
+use std::net::SocketAddr;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::interest::Policy;
+use crate::log::IoMode;
+use crate::runtime::LinkedModules;
+
+/// When a commit is made known to callers and subscribers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Durability {
+    /// Once it is on the disk.
+    Sync,
+    /// Once the kernel has it. A crash of the process loses nothing; a crash of the host loses at
+    /// most the commits of the last `window`, plus those of one sync in progress.
+    Async {
+        /// The longest that a commit waits for its sync to start.
+        window: Duration,
+    },
+}
+
+/// A server's settings.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Config {
+    /// The data directory, which is created if need be.
+    pub data: PathBuf,
+    /// The TCP address for HTTP and the UDP address for QUIC. Port 0 takes a free one.
+    pub listen: SocketAddr,
+    /// The UDP address for laminar, which has no encryption.
+    pub laminar: Option<SocketAddr>,
+    /// PEM files of a certificate chain and its key. Without them the server makes its own.
+    pub certificate: Option<(PathBuf, PathBuf)>,
+    /// When commits are acknowledged.
+    pub durability: Durability,
+    /// How the log is written.
+    pub io: IoMode,
+    /// Network threads.
+    pub shards: NonZeroUsize,
+    /// Update rates and the byte budget.
+    pub policy: Policy,
+    /// The modules that worlds can run.
+    pub modules: LinkedModules,
+}
+
+impl Config {
+    /// The defaults: loopback port 7700, durable, one network thread for every four cores.
+    pub fn new(data: impl Into<PathBuf>) -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        Self {
+            data: data.into(),
+            listen: ([127, 0, 0, 1], 7700).into(),
+            laminar: None,
+            certificate: None,
+            durability: Durability::Sync,
+            io: IoMode::Auto,
+            shards: NonZeroUsize::new(cores / 4).unwrap_or(NonZeroUsize::MIN),
+            policy: Policy::default(),
+            modules: LinkedModules::examples(),
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! Why a server cannot start or go on, and why it turns a request down.
+
+use std::io;
+use std::path::Path;
+
+use crate::log::{LockError, OpenError, UringUnavailable};
+
+/// Why a server cannot start or go on.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ServerError {
+    /// Another process has the data directory.
+    #[error(transparent)]
+    Lock(#[from] LockError),
+    /// io_uring was asked for and is not to be had.
+    #[error(transparent)]
+    Uring(#[from] UringUnavailable),
+    /// A UDP listener or the certificate cannot be set up.
+    #[error(transparent)]
+    Transport(#[from] worldkeep_net::transport::Error),
+    /// A world's log is damaged or unreadable.
+    #[error("world `{world}` cannot be opened: {cause}")]
+    Log {
+        /// The world.
+        world: String,
+        /// What is wrong, and where.
+        cause: OpenError,
+    },
+    /// A world cannot be run, or has stopped.
+    #[error("world `{world}`: {why}")]
+    World {
+        /// The world.
+        world: String,
+        /// The cause.
+        why: String,
+    },
+    /// A file, socket or thread cannot be made or used.
+    #[error("{what}: {cause}")]
+    Io {
+        /// What was being done.
+        what: String,
+        /// The system's error.
+        cause: io::Error,
+    },
+    /// The server stopped because it could no longer keep its promises.
+    #[error("stopped: {0}")]
+    Failed(String),
+}
+
+impl ServerError {
+    pub(super) fn io(what: impl Into<String>) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::Io { what: what.into(), cause }
+    }
+
+    pub(super) fn file(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> Self + use<> {
+        Self::io(format!("cannot {verb} {}", path.display()))
+    }
+}
+
+/// Why a request was turned down.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Refusal {
+    /// The request is not well formed.
+    #[error("{0}")]
+    Invalid(String),
+    /// The token is absent or is not one of this server's.
+    #[error("{0}")]
+    Unauthenticated(&'static str),
+    /// The caller may not do this.
+    #[error("{0}")]
+    Forbidden(String),
+    /// There is no such world, reducer or module.
+    #[error("{0}")]
+    NotFound(String),
+    /// It is at odds with what is there.
+    #[error("{0}")]
+    Conflict(String),
+    /// The reducer ran and failed.
+    #[error("{0}")]
+    Failed(String),
+    /// Too much is waiting already.
+    #[error("the server is overloaded; try again shortly")]
+    Overloaded,
+    /// The server is stopping, or cannot save.
+    #[error("{0}")]
+    Unavailable(String),
+}

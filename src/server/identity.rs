@@ -1,0 +1,94 @@
+//! Identities and the tokens that prove them.
+//!
+//! A token is an identity and its HMAC under the server's key, so guests take no storage.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use ring::hmac;
+use worldkeep_schema::Identity;
+
+use super::{Refusal, ServerError};
+use crate::interest::Subscriber;
+
+/// The identity of whoever holds `admin.token`.
+pub(super) const OWNER: Identity = Identity([0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1]);
+
+const KEY_HEADER: &str = "worldkeep-identity-key-1";
+const TOKEN_PREFIX: &str = "wk1";
+
+pub(super) struct Keys(hmac::Key);
+
+pub(super) fn random<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes).expect("the kernel gives random bytes");
+    bytes
+}
+
+impl Keys {
+    /// Reads the key in `data`, or makes it, and sees that `admin.token` holds the owner's token.
+    pub fn load_or_create(data: &Path) -> Result<Self, ServerError> {
+        let path = data.join("identity.key");
+        let secret = match fs::read(&path) {
+            Ok(bytes) => parse_key(&bytes),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                let secret = random();
+                let text = format!("{KEY_HEADER}\n{}\n", hex::encode(secret));
+                write_private(&path, &text).map_err(ServerError::file("write", &path))?;
+                Ok(secret)
+            }
+            Err(error) => Err(error),
+        };
+        let secret = secret.map_err(ServerError::file("read", &path))?;
+        let keys = Self(hmac::Key::new(hmac::HMAC_SHA256, &secret));
+        let (path, token) = (data.join("admin.token"), keys.token(OWNER) + "\n");
+        if fs::read_to_string(&path).ok().as_ref() != Some(&token) {
+            write_private(&path, &token).map_err(ServerError::file("write", &path))?;
+        }
+        Ok(keys)
+    }
+
+    pub fn token(&self, identity: Identity) -> String {
+        format!("{TOKEN_PREFIX}.{identity}.{}", hex::encode(hmac::sign(&self.0, &identity.0)))
+    }
+
+    pub fn new_guest(&self) -> Subscriber {
+        Subscriber { identity: Identity(random()), is_owner: false }
+    }
+
+    pub fn check(&self, token: &str) -> Result<Subscriber, Refusal> {
+        let verified = || {
+            let (identity, mac) =
+                token.trim().strip_prefix(TOKEN_PREFIX)?.strip_prefix('.')?.split_once('.')?;
+            let identity: Identity = identity.parse().ok()?;
+            hmac::verify(&self.0, &identity.0, &hex::decode(mac).ok()?).ok()?;
+            Some(Subscriber { identity, is_owner: identity == OWNER })
+        };
+        verified().ok_or(Refusal::Unauthenticated("the token is not one that this server issued"))
+    }
+}
+
+fn parse_key(bytes: &[u8]) -> io::Result<[u8; 32]> {
+    let text = String::from_utf8_lossy(bytes);
+    let words: Vec<_> = text.trim_start_matches('\u{feff}').split_whitespace().collect();
+    let mut secret = [0; 32];
+    match words[..] {
+        [KEY_HEADER, digits] if hex::decode_to_slice(digits, &mut secret).is_ok() => Ok(secret),
+        _ => Err(io::Error::other(
+            "it is damaged or from a newer Worldkeep; restore it, since a new key would sign every player out",
+        )),
+    }
+}
+
+/// Replaces a file durably and all at once, readable by its owner alone.
+fn write_private(path: &Path, text: &str) -> io::Result<()> {
+    let draft = path.with_extension("new");
+    _ = fs::remove_file(&draft);
+    let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&draft)?;
+    file.write_all(text.as_bytes())?;
+    file.sync_all()?;
+    fs::rename(&draft, path)?;
+    File::open(path.parent().expect("the file is in the data directory"))?.sync_all()
+}

@@ -1,0 +1,41 @@
+//! What worlds hand a network shard to send.
+//!
+//! It is bounded by its senders: outcomes by the calls in flight, and parcels because a world skips
+//! its tick while the last one's are still here.
+
+use std::sync::{Arc, Mutex};
+
+use worldkeep_net::transport::{ConnId, Waker};
+use worldkeep_net::wire::CallId;
+
+use super::health::lock;
+use crate::interest::Parcel;
+use crate::txn::Outcome;
+
+pub(super) enum Delivery {
+    Outcomes(Vec<(ConnId, CallId, Outcome)>),
+    /// With a reference that the world counts to know when its parcels have gone.
+    Parcel(Parcel, #[expect(dead_code, reason = "held for its count")] Arc<()>),
+    /// Close every connection for this reason, and end.
+    Stop(String),
+}
+
+pub(super) struct Inbox {
+    deliveries: Mutex<Vec<Delivery>>,
+    waker: Waker,
+}
+
+impl Inbox {
+    pub fn new(waker: Waker) -> Self {
+        Self { deliveries: Mutex::default(), waker }
+    }
+
+    pub fn deliver(&self, delivery: Delivery) {
+        lock(&self.deliveries).push(delivery);
+        self.waker.wake();
+    }
+
+    pub fn take(&self) -> Vec<Delivery> {
+        std::mem::take(&mut lock(&self.deliveries))
+    }
+}

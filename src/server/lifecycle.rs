@@ -1,0 +1,211 @@
+//! Starting a server, and stopping it so that every call it took is saved and answered.
+
+use std::net::{SocketAddr, TcpListener};
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::thread::JoinHandle;
+
+use serde::{Deserialize, Serialize};
+use tokio::sync::oneshot;
+use worldkeep_net::transport::{Certificate, Limits, Listen, Node, Target, Transport, Trust};
+
+use super::health::Health;
+use super::identity::{Keys, OWNER};
+use super::inbox::{Delivery, Inbox};
+use super::shard::Shard;
+use super::world::Surroundings;
+use super::worlds::Worlds;
+use super::{Config, Refusal, ServerError, World, http};
+use crate::log::{DirLock, Disk, FileDisk};
+
+/// Tries at finding a port that is free for both TCP and UDP, when any port will do.
+const PORT_TRIES: usize = 16;
+
+/// Where a server can be reached.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Addresses {
+    /// The URL of the HTTP API.
+    pub http: String,
+    /// The QUIC listener.
+    pub quic: SocketAddr,
+    /// The laminar listener.
+    pub laminar: Option<SocketAddr>,
+    /// The SHA-256 of the QUIC certificate, in hexadecimal, for clients to pin.
+    pub fingerprint: String,
+}
+
+impl Addresses {
+    /// How a client dials the server; `None` if it does not listen on that transport.
+    pub fn target(&self, transport: Transport) -> Option<Target> {
+        Some(match transport {
+            Transport::Quic => Target::Quic {
+                addr: self.quic,
+                trust: Trust::Pinned(self.fingerprint.parse().ok()?),
+            },
+            Transport::Laminar => Target::Laminar { addr: self.laminar? },
+        })
+    }
+}
+
+/// What the shards and the HTTP thread share.
+pub(super) struct Shared {
+    pub keys: Keys,
+    pub worlds: Worlds,
+    pub health: Arc<Health>,
+    pub inboxes: Arc<[Inbox]>,
+    pub addresses: Addresses,
+    pub tick_ms: u32,
+    pub players: AtomicUsize,
+}
+
+/// Asks a server to stop, from any thread.
+#[derive(Clone)]
+pub struct Stopper(Arc<Health>);
+
+impl Stopper {
+    /// Makes [`Server::wait`] stop the server and return.
+    pub fn stop(&self) {
+        self.0.stop(None);
+    }
+}
+
+/// A running server. Dropping it stops it.
+pub struct Server {
+    shared: Arc<Shared>,
+    threads: Vec<JoinHandle<()>>,
+    stop_http: Option<oneshot::Sender<()>>,
+    _lock: DirLock,
+}
+
+impl Server {
+    /// Locks the data directory, recovers every world, and starts to serve.
+    pub fn start(config: Config) -> Result<Self, ServerError> {
+        let disk = Arc::new(FileDisk::new(config.io)?);
+        Self::start_on(config, disk)
+    }
+
+    /// Like [`start`](Self::start), with the logs on another disk, such as one that injects faults.
+    pub fn start_on(config: Config, disk: Arc<dyn Disk>) -> Result<Self, ServerError> {
+        let lock = DirLock::acquire(&config.data)?;
+        let keys = Keys::load_or_create(&config.data)?;
+        let (listener, nodes, addresses) = bind(&config)?;
+        let Config { data, durability, policy, modules, .. } = config;
+        let inboxes: Arc<[Inbox]> = nodes.iter().map(|node| Inbox::new(node.waker())).collect();
+        let health = Arc::new(Health::default());
+        let surroundings = Surroundings {
+            disk,
+            durability,
+            policy,
+            modules,
+            inboxes: inboxes.clone(),
+            health: health.clone(),
+        };
+        let worlds = Worlds::new(&data, surroundings);
+        let (tick_ms, players) = (policy.tick_ms, AtomicUsize::new(0));
+        let shared = Arc::new(Shared {
+            keys,
+            worlds,
+            health: health.clone(),
+            inboxes,
+            addresses,
+            tick_ms,
+            players,
+        });
+        let (stop_http, stopped) = oneshot::channel();
+        // From here on an early return drops the server, which stops whatever has started.
+        let mut server = Self {
+            shared: shared.clone(),
+            threads: Vec::new(),
+            stop_http: Some(stop_http),
+            _lock: lock,
+        };
+        shared.worlds.open_all()?;
+        for (index, node) in nodes.into_iter().enumerate() {
+            let shard = Shard::new(index as u16, node, shared.clone());
+            let run = move || shard.run().map_err(|why| format!("the network failed: {why}"));
+            server.threads.push(health.spawn(format!("net {index}"), run)?);
+        }
+        let run = move || {
+            http::serve(listener, shared, stopped).map_err(|why| format!("HTTP failed: {why}"))
+        };
+        server.threads.push(health.spawn("http".into(), run)?);
+        Ok(server)
+    }
+
+    /// Where it can be reached.
+    pub fn addresses(&self) -> &Addresses {
+        &self.shared.addresses
+    }
+
+    /// The token in `admin.token`.
+    pub fn owner_token(&self) -> String {
+        self.shared.keys.token(OWNER)
+    }
+
+    /// A world that is being served.
+    pub fn world(&self, name: &str) -> Result<Arc<World>, Refusal> {
+        self.shared.worlds.get(name)
+    }
+
+    /// The world of this name, created with a linked module if it is not there.
+    pub fn publish(&self, name: &str, module: &str) -> Result<Arc<World>, Refusal> {
+        self.shared.worlds.publish(name, module).map(|published| published.0)
+    }
+
+    /// A handle for stopping the server from another thread.
+    pub fn stopper(&self) -> Stopper {
+        Stopper(self.shared.health.clone())
+    }
+
+    /// Serves until a [`Stopper`] is used or something fails, and then stops.
+    pub fn wait(self) -> Result<(), ServerError> {
+        self.shared.health.wait_for_stop();
+        self.stop()
+    }
+
+    /// Finishes the calls already taken, seals every log, and tells the players.
+    pub fn stop(self) -> Result<(), ServerError> {
+        let health = self.shared.health.clone();
+        drop(self);
+        health.failure().map_or(Ok(()), |why| Err(ServerError::Failed(why)))
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.shared.health.stop(None);
+        self.shared.worlds.stop();
+        for inbox in &*self.shared.inboxes {
+            inbox.deliver(Delivery::Stop("the server is stopping".into()));
+        }
+        self.stop_http.take();
+        self.threads.drain(..).for_each(|thread| _ = thread.join());
+    }
+}
+
+fn bind(config: &Config) -> Result<(TcpListener, Vec<Node>, Addresses), ServerError> {
+    let certificate = match &config.certificate {
+        Some((chain, key)) => Certificate::from_pem_files(chain, key)?,
+        None => Certificate::load_or_create(&config.data)?,
+    };
+    let mut tries = 1..PORT_TRIES;
+    loop {
+        let bound = TcpListener::bind(config.listen).and_then(|tcp| Ok((tcp.local_addr()?, tcp)));
+        let (address, tcp) =
+            bound.map_err(ServerError::io(format!("cannot listen on {}", config.listen)))?;
+        let quic = Some((address, certificate.clone()));
+        let listen = Listen { quic, laminar: config.laminar, limits: Limits::server() };
+        let nodes = match Node::listen(&listen, config.shards.get()) {
+            Err(_) if config.listen.port() == 0 && tries.next().is_some() => continue,
+            nodes => nodes?,
+        };
+        let addresses = Addresses {
+            http: format!("http://{address}"),
+            quic: address,
+            laminar: nodes[0].local_addr(Transport::Laminar),
+            fingerprint: certificate.fingerprint().to_string(),
+        };
+        return Ok((tcp, nodes, addresses));
+    }
+}

@@ -1,0 +1,22 @@
+//! The process around the engine: worlds, identities, admission and listeners.
+//!
+//! Each network shard has a thread, and each world has three: the executor, the log and the
+//! fan-out. They hand one another whole batches through bounded queues. HTTP runs on one more
+//! thread, off the hot path.
+
+mod config;
+mod connection;
+mod error;
+mod health;
+mod http;
+mod identity;
+mod inbox;
+mod lifecycle;
+mod shard;
+mod world;
+mod worlds;
+
+pub use config::{Config, Durability};
+pub use error::{Refusal, ServerError};
+pub use lifecycle::{Addresses, Server, Stopper};
+pub use world::{World, WorldStats};

@@ -1,0 +1,246 @@
+//! A network thread: it owns some connections, and moves batches between them and the worlds.
+//!
+//! It never waits for a world. Back-pressure goes to the one connection that causes it: its
+//! requests stop being read, or its updates pause.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use worldkeep_net::transport::{self, ConnId, Event, Node};
+use worldkeep_net::wire::{CallId, Notice};
+
+use super::connection::{Connection, Desk, Staged};
+use super::inbox::Delivery;
+use super::lifecycle::Shared;
+use super::world::{Control, Ticket};
+use crate::interest::{Message, Parcel};
+use crate::limits::{
+    BACKLOG_CHECK_MS, BACKLOG_PAUSE_BYTES, BACKLOG_STOP_READING_BYTES, CALLS_IN_FLIGHT_PAUSE,
+    FLUSH_EVERY_CONNECTIONS, GOODBYE_MS, HELLO_TIMEOUT_MS,
+};
+use crate::txn::Outcome;
+
+/// The capacity that a connection's buffer keeps between rounds.
+const IDLE_OUT_BYTES_MAX: usize = 1024;
+
+/// The open connections, and which of them have something to settle.
+#[derive(Default)]
+struct Connections {
+    slots: Vec<Option<Connection>>,
+    dirty: Vec<ConnId>,
+}
+
+impl Connections {
+    #[inline]
+    fn get(&mut self, id: ConnId) -> Option<&mut Connection> {
+        self.slots.get_mut(id.index())?.as_mut().filter(|connection| connection.id == id)
+    }
+
+    /// The connection, which will be settled at the end of this round.
+    #[inline]
+    fn touch(&mut self, id: ConnId) -> Option<&mut Connection> {
+        let connection = self.slots.get_mut(id.index())?.as_mut().filter(|c| c.id == id)?;
+        if !std::mem::replace(&mut connection.is_dirty, true) {
+            self.dirty.push(id);
+        }
+        Some(connection)
+    }
+
+    #[inline]
+    fn answer(&mut self, id: ConnId, call: CallId, outcome: &Outcome) {
+        if let Some(connection) = self.touch(id) {
+            Notice::outcome(call, outcome).encode(&mut connection.out);
+            connection.in_flight -= 1;
+        }
+    }
+}
+
+pub(super) struct Shard {
+    index: u16,
+    node: Node,
+    shared: Arc<Shared>,
+    connections: Connections,
+    staged: Vec<Staged>,
+    congested: Vec<ConnId>,
+    hello_deadlines: VecDeque<(Instant, ConnId)>,
+}
+
+impl Shard {
+    pub fn new(index: u16, node: Node, shared: Arc<Shared>) -> Self {
+        let (connections, staged, congested, hello_deadlines) = Default::default();
+        Self { index, node, shared, connections, staged, congested, hello_deadlines }
+    }
+
+    pub fn run(mut self) -> Result<(), transport::Error> {
+        loop {
+            self.receive()?;
+            self.hand_over();
+            for delivery in self.shared.inboxes[usize::from(self.index)].take() {
+                match delivery {
+                    Delivery::Outcomes(outcomes) => {
+                        outcomes.iter().for_each(|(id, call, outcome)| {
+                            self.connections.answer(*id, *call, outcome)
+                        });
+                    }
+                    Delivery::Parcel(parcel, _) => self.send_parcel(&parcel)?,
+                    Delivery::Stop(reason) => return self.say_goodbye(&reason),
+                }
+            }
+            self.settle()?;
+        }
+    }
+
+    fn receive(&mut self) -> Result<(), transport::Error> {
+        let now = Instant::now();
+        while let Some((_, id)) =
+            self.hello_deadlines.pop_front_if(|(deadline, _)| *deadline <= now)
+        {
+            if self.connections.get(id).is_some_and(|connection| !connection.has_greeted()) {
+                self.node.close(id, "no hello came in time");
+            }
+        }
+        let has_work =
+            !self.congested.is_empty() || self.staged.iter().any(|s| !s.controls.is_empty());
+        let recheck = has_work.then(|| now + Duration::from_millis(BACKLOG_CHECK_MS));
+        let deadline =
+            recheck.into_iter().chain(self.hello_deadlines.front().map(|hello| hello.0)).min();
+        let Self { connections, hello_deadlines, .. } = self;
+        let mut desk =
+            Desk { shard: self.index, shared: &self.shared, staged: &mut self.staged, now };
+        self.node.poll(deadline, |event| match event {
+            Event::Reliable { conn, bytes } => {
+                connections
+                    .touch(conn)
+                    .into_iter()
+                    .for_each(|c| c.handle_reliable(&mut desk, bytes));
+            }
+            Event::Unreliable { conn, bytes } => {
+                connections
+                    .touch(conn)
+                    .into_iter()
+                    .for_each(|c| c.handle_unreliable(&mut desk, bytes));
+            }
+            Event::Connected { conn, .. } => {
+                connections
+                    .slots
+                    .resize_with(connections.slots.len().max(conn.index() + 1), || None);
+                connections.slots[conn.index()] = Some(Connection::new(conn));
+                hello_deadlines
+                    .push_back((Instant::now() + Duration::from_millis(HELLO_TIMEOUT_MS), conn));
+                desk.shared.players.fetch_add(1, Ordering::Relaxed);
+            }
+            Event::Closed { conn, reason } => {
+                let slot = connections.slots.get_mut(conn.index());
+                if let Some(connection) = slot.and_then(|slot| slot.take_if(|c| c.id == conn)) {
+                    tracing::debug!("a connection ended: {reason:?}");
+                    connection.tell(desk.shard, desk.staged, Control::Disconnect);
+                    desk.shared.players.fetch_sub(1, Ordering::Relaxed);
+                }
+            }
+        })
+    }
+
+    fn hand_over(&mut self) {
+        for Staged { world, calls, controls } in &mut self.staged {
+            // Controls go first: an outcome must find its session in the fan-out.
+            if !controls.is_empty() {
+                world.control(controls);
+            }
+            if !calls.tickets.is_empty()
+                && let Err(refusal) = world.submit(calls)
+            {
+                let outcome = Err(refusal.to_string().into());
+                for ticket in calls.take_first(calls.tickets.len()) {
+                    if let Ticket::Player { conn, call, .. } = ticket {
+                        self.connections.answer(conn, call, &outcome);
+                    }
+                }
+            }
+        }
+    }
+
+    fn send_parcel(&mut self, parcel: &Parcel) -> Result<(), transport::Error> {
+        let (mut last, mut served) = (None, 0);
+        for (key, message) in parcel.messages() {
+            let id = ConnId::from_bits(key);
+            if last.replace(id) != Some(id) {
+                served += 1;
+                if served % FLUSH_EVERY_CONNECTIONS == 0 {
+                    self.node.flush()?;
+                }
+            }
+            match message {
+                Message::Datagram(bytes) => self.node.send_unreliable(id, bytes),
+                Message::Close(reason) => self.node.close(id, reason),
+                Message::Reliable { bytes, outcomes } => {
+                    let Some(connection) = self.connections.touch(id) else { continue };
+                    connection.in_flight -= outcomes;
+                    // The welcome may still be waiting, and must come first.
+                    send_waiting(&mut self.node, connection);
+                    self.node.send_reliable(id, bytes);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Sends what connections have gathered, and applies back-pressure to those that need it.
+    fn settle(&mut self) -> Result<(), transport::Error> {
+        for id in self.congested.drain(..) {
+            self.connections.touch(id);
+        }
+        let mut dirty = std::mem::take(&mut self.connections.dirty);
+        for &id in &dirty {
+            let Some(connection) = self.connections.get(id) else { continue };
+            connection.is_dirty = false;
+            send_waiting(&mut self.node, connection);
+            if let Some(fault) = &connection.fault {
+                self.node.close(id, fault);
+            }
+        }
+        self.node.flush()?;
+        for id in dirty.drain(..) {
+            let Some(connection) = self.connections.get(id) else { continue };
+            let backlog = self.node.backlog_bytes(id);
+            let is_congested =
+                backlog > if connection.is_congested { 0 } else { BACKLOG_PAUSE_BYTES };
+            if std::mem::replace(&mut connection.is_congested, is_congested) != is_congested {
+                connection.tell(self.index, &mut self.staged, Control::Paused(is_congested));
+            }
+            self.congested.extend(is_congested.then_some(id));
+            let must_wait = connection.in_flight >= CALLS_IN_FLIGHT_PAUSE
+                || backlog > BACKLOG_STOP_READING_BYTES;
+            if std::mem::replace(&mut connection.is_reading_paused, must_wait) != must_wait {
+                self.node.pause_reading(id, must_wait);
+            }
+        }
+        self.connections.dirty = dirty;
+        Ok(())
+    }
+
+    fn say_goodbye(mut self, reason: &str) -> Result<(), transport::Error> {
+        self.settle()?;
+        let mut open = 0;
+        for connection in self.connections.slots.iter().flatten() {
+            self.node.close(connection.id, reason);
+            open += 1;
+        }
+        let deadline = Instant::now() + Duration::from_millis(GOODBYE_MS);
+        while open > 0 && Instant::now() < deadline {
+            self.node.poll(Some(deadline), |event| {
+                open -= i32::from(matches!(event, Event::Closed { .. }))
+            })?;
+        }
+        self.node.flush()
+    }
+}
+
+fn send_waiting(node: &mut Node, connection: &mut Connection) {
+    if !connection.out.is_empty() {
+        node.send_reliable(connection.id, &connection.out);
+        connection.out.clear();
+        connection.out.shrink_to(IDLE_OUT_BYTES_MAX);
+    }
+}

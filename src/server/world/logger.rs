@@ -1,0 +1,132 @@
+//! The log's thread: make a group durable, then, and only then, let anyone learn of it.
+
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use worldkeep_net::wire::Reply;
+
+use super::committer::Group;
+use super::open::append;
+use super::{Control, Ticket, World};
+use crate::interest::SessionId;
+use crate::limits::SEAL_IDLE_MS;
+use crate::log::{Log, WriteError};
+use crate::server::Durability;
+use crate::server::health::lock;
+use crate::server::inbox::{Delivery, Inbox};
+use crate::txn::Events;
+
+pub(super) struct Logger {
+    pub world: Arc<World>,
+    pub log: Log,
+    pub durability: Durability,
+    pub inboxes: Arc<[Inbox]>,
+    /// So that a tick that keeps failing the same way is reported once.
+    pub last_tick_error: Option<Box<str>>,
+}
+
+/// However this thread ends, the world's other two must not wait for it.
+impl Drop for Logger {
+    fn drop(&mut self) {
+        self.world.intake.abandon();
+        self.world.mailbox.close();
+    }
+}
+
+impl Logger {
+    pub fn run(mut self, groups: &Receiver<Group>) -> Result<(), String> {
+        self.serve(groups)
+            .map_err(|why| format!("world `{}` cannot be saved: {why}", self.world.name))
+    }
+
+    fn serve(&mut self, groups: &Receiver<Group>) -> Result<(), WriteError> {
+        // When acknowledged frames must be synced, and when the log is to be sealed.
+        let mut sync_at: Option<Instant> = None;
+        let mut seal_at = Some(Instant::now());
+        loop {
+            let received = match sync_at.into_iter().chain(seal_at).min() {
+                Some(at) => groups.recv_timeout(at.saturating_duration_since(Instant::now())),
+                None => groups.recv().map_err(RecvTimeoutError::from),
+            };
+            let now = Instant::now();
+            match received {
+                Ok(group) => {
+                    group.batches.iter().try_for_each(|batch| append(&mut self.log, &batch.0))?;
+                    match self.durability {
+                        Durability::Async { window } if sync_at.is_none_or(|at| now < at) => {
+                            self.log.write()?;
+                            sync_at.get_or_insert(now + window);
+                        }
+                        _ => {
+                            self.log.commit()?;
+                            sync_at = None;
+                        }
+                    }
+                    if group.batches.iter().any(|batch| batch.0.txn_count > 0) {
+                        seal_at = Some(now + Duration::from_millis(SEAL_IDLE_MS));
+                    }
+                    self.release(group);
+                    self.world.intake.note_log_idle();
+                }
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => return self.log.seal(),
+            }
+            if seal_at.take_if(|at| *at <= now).is_some() {
+                self.log.seal()?;
+            }
+            if sync_at.take_if(|at| *at <= now).is_some() {
+                self.log.commit()?;
+            }
+        }
+    }
+
+    fn release(&mut self, Group { batches, version, stats }: Group) {
+        let calls: usize = batches.iter().map(|batch| batch.1.len()).sum();
+        let mut at_once: Vec<_> =
+            self.inboxes.iter().map(|_| Vec::with_capacity(calls / self.inboxes.len())).collect();
+        let (mut with_update, mut waiters, mut events, mut failed) =
+            (Vec::new(), Vec::new(), Events::default(), 0);
+        for (committed, tickets) in batches {
+            events.extend(&committed.events);
+            for (ticket, outcome) in tickets.into_iter().zip(committed.outcomes) {
+                failed += u64::from(outcome.is_err());
+                match (ticket, outcome) {
+                    (Ticket::Player { shard, reply: Reply::AtOnce, conn, call }, outcome) => {
+                        at_once[usize::from(shard)].push((conn, call, outcome));
+                    }
+                    (Ticket::Player { shard, conn, call, .. }, outcome) => {
+                        let session = SessionId { group: shard.into(), key: conn.to_bits() };
+                        with_update.push((session, Control::Outcome(call, outcome)));
+                    }
+                    (Ticket::Waiter(waiter), outcome) => waiters.push((waiter, outcome)),
+                    (Ticket::Tick(reducer), Err(why))
+                        if self.last_tick_error.as_ref() != Some(&why) =>
+                    {
+                        let (world, reducer) =
+                            (&self.world.name, &self.world.reducer(reducer).name);
+                        tracing::warn!("world `{world}`: tick `{reducer}` failed: {why:?}");
+                        self.last_tick_error = Some(why);
+                    }
+                    (Ticket::Tick(_), _) => {}
+                }
+            }
+        }
+        {
+            let (mut totals, log) = (lock(&self.world.stats), self.log.stats());
+            totals.calls += calls as u64;
+            totals.failed += failed;
+            (totals.speculated, totals.aborted) = (stats.speculated, stats.aborted);
+            (totals.syncs, totals.log_bytes) = (log.syncs, log.bytes_written);
+        }
+        // Published first, so that whoever gets an outcome can read its effects.
+        self.world.mailbox.publish(&self.world.published, version, &events, &mut with_update);
+        for (inbox, outcomes) in self.inboxes.iter().zip(at_once) {
+            if !outcomes.is_empty() {
+                inbox.deliver(Delivery::Outcomes(outcomes));
+            }
+        }
+        // A waiter that has gone away needs no answer.
+        waiters.into_iter().for_each(|(waiter, outcome)| _ = waiter.send(outcome));
+    }
+}

@@ -47,3 +47,105 @@ impl Table {
         });
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::{BTreeMap, BTreeSet};
+
+    use fastrand::Rng;
+    use worldkeep_schema::{ColumnDef, ColumnId, Data, IndexDef, IndexKind, TableDef};
+
+    use super::*;
+    use crate::store::Shape;
+
+    type Leaves = [Vec<u8>; 4];
+
+    #[derive(Debug, PartialEq)]
+    enum Change {
+        Inserted(Leaves),
+        Removed(Leaves),
+        Updated(Leaves, Vec<usize>),
+    }
+
+    /// A key, and a column for each kind of storage.
+    fn empty_table() -> Table {
+        let types =
+            [u32::data_type(), u16::data_type(), Option::<u8>::data_type(), String::data_type()];
+        let key =
+            IndexDef { name: "a".into(), kind: IndexKind::Primary, columns: vec![ColumnId(0)] };
+        let columns = ["a", "b", "c", "d"].iter().zip(types).map(|(n, ty)| ColumnDef::new(n, ty));
+        let def =
+            TableDef { columns: columns.collect(), indexes: vec![key], ..TableDef::default() };
+        Table::new(Shape::new(&def).into())
+    }
+
+    fn edit(table: &mut Table, twin: &mut BTreeMap<RowId, Leaves>, rng: &mut Rng) {
+        // A crowded page, and sparse ones that come and go and make the trie grow.
+        let id = RowId(if rng.bool() { rng.u32(..600) } else { rng.u32(..70) * 512 });
+        let row = [
+            (2 * id.0 + rng.u32(..2)).to_bytes(),
+            rng.u16(..2).to_bytes(),
+            rng.bool().then(|| rng.u8(..2)).to_bytes(),
+            "x".repeat(rng.usize(..3) * 90).to_bytes(),
+        ];
+        match twin.get_mut(&id) {
+            None => {
+                table.insert(id, &row.each_ref().map(Vec::as_slice));
+                twin.insert(id, row);
+            }
+            Some(old) if rng.bool() => {
+                let leaf = rng.usize(1..4);
+                table.set(id, &[(leaf, &row[leaf])]);
+                old[leaf].clone_from(&row[leaf]);
+            }
+            Some(_) => {
+                table.remove(id);
+                twin.remove(&id);
+            }
+        }
+    }
+
+    fn compare(old: &BTreeMap<RowId, Leaves>, new: &BTreeMap<RowId, Leaves>) -> Vec<Change> {
+        let mut changes = Vec::new();
+        for id in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
+            match (old.get(id), new.get(id)) {
+                (old, new) if old == new => {}
+                (Some(old), Some(new)) if old[0] == new[0] => {
+                    let leaves = (1..4).filter(|&leaf| old[leaf] != new[leaf]).collect();
+                    changes.push(Change::Updated(new.clone(), leaves));
+                }
+                (old, new) => {
+                    changes.extend(old.cloned().map(Change::Removed));
+                    changes.extend(new.cloned().map(Change::Inserted));
+                }
+            }
+        }
+        changes
+    }
+
+    #[test]
+    fn a_diff_equals_comparing_every_slot() {
+        let values = |row: Row<'_>| std::array::from_fn(|leaf| row.leaf(leaf).to_vec());
+        for seed in 0..10 {
+            let mut rng = Rng::with_seed(seed);
+            let (mut table, mut twin) = (empty_table(), BTreeMap::new());
+            let kept = [0, 1, 5, 2000, 1, 30, 2000].map(|edits| {
+                (0..edits).for_each(|_| edit(&mut table, &mut twin, &mut rng));
+                (table.clone(), twin.clone())
+            });
+            for (old, new) in kept.iter().flat_map(|old| kept.iter().map(move |new| (old, new))) {
+                let mut got = Vec::new();
+                old.0.diff(&new.0, |change| {
+                    got.push(match change {
+                        RowChange::Inserted(row) => Change::Inserted(values(row)),
+                        RowChange::Removed(row) => Change::Removed(values(row)),
+                        RowChange::Updated { new, leaves } => {
+                            Change::Updated(values(new), leaves.to_vec())
+                        }
+                    });
+                });
+                assert_eq!(got, compare(&old.1, &new.1), "seed {seed}");
+            }
+        }
+    }
+}

@@ -103,3 +103,66 @@ impl CellRect {
         ControlFlow::Continue(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use fastrand::Rng;
+
+    use super::*;
+
+    fn random_cell(rng: &mut Rng) -> Cell {
+        let [x, y] = [(); 2].map(|()| match rng.u8(..10) {
+            0 => i32::MIN,
+            1 => i32::MAX,
+            _ => rng.i32(-8..8),
+        });
+        Cell { space: [0, 1, u64::MAX][rng.usize(..3)], x, y }
+    }
+
+    fn contains(CellRect { min, max }: CellRect, Cell { space, x, y }: Cell) -> bool {
+        space == min.space && (min.x..=max.x).contains(&x) && (min.y..=max.y).contains(&y)
+    }
+
+    #[test]
+    fn a_rectangle_visits_what_a_filter_finds_in_key_order() {
+        for seed in 0..40 {
+            let mut rng = Rng::with_seed(seed);
+            let mut cells: Vec<_> = (0..seed * seed).map(|_| random_cell(&mut rng)).collect();
+            let mut keys = KeySet::default();
+            for (row, cell) in cells.iter().enumerate() {
+                keys.insert(&[&cell.key()[..], &row.to_be_bytes()].concat());
+            }
+            cells.sort_by_key(|cell| (cell.space, cell.x, cell.y));
+            for _ in 0..200 {
+                let min = random_cell(&mut rng);
+                let rect =
+                    CellRect { min, max: Cell { space: min.space, ..random_cell(&mut rng) } };
+                let expected: Vec<_> = cells.iter().filter(|cell| contains(rect, **cell)).collect();
+                let mut got = Vec::new();
+                let _ = rect.visit(&keys, |key| {
+                    got.push(Cell::from_key(key));
+                    ControlFlow::<()>::Continue(())
+                });
+                let first = rect.visit(&keys, |key| ControlFlow::Break(Cell::from_key(key)));
+                assert_eq!(got.iter().collect::<Vec<_>>(), expected, "seed {seed}, {rect:?}");
+                assert_eq!(first.break_value().as_ref(), got.first(), "seed {seed}, {rect:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn rounding_hides_no_point_on_a_circles_edge() {
+        let mut rng = Rng::with_seed(0);
+        for _ in 0..20_000 {
+            let size = [0.1, 1.0, 7.3, 32.0][rng.usize(..4)];
+            let (edge, radius) = (rng.i32(-900..900) as f32 * size, rng.f32() * 500.0);
+            let x = if rng.bool() { edge + radius } else { edge - radius };
+            let rect = CellRect::around(Circle { space: 0, x, y: 0.0, radius }, size);
+            for at in [edge - radius * 1e-8, edge.next_down(), edge, edge.next_up()] {
+                let cell = Point { space: 0, x: at, y: 0.0 }.cell(size);
+                let inside = (at - x) * (at - x) <= radius * radius;
+                assert!(!inside || contains(rect, cell), "{at} from {x}, radius {radius}");
+            }
+        }
+    }
+}

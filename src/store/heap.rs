@@ -64,3 +64,35 @@ impl Heap {
         span
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rewriting_keeps_every_value_and_memory_follows_the_live_bytes() {
+        for (seed, rows, bytes_max) in [(0, 1, 40), (1, 512, 40), (2, 64, 3000), (3, 8, 20_000)] {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let (mut heap, mut spans) = (Heap::default(), vec![Span::zeroed(); rows]);
+            let (mut twin, mut kept) = (vec![Vec::new(); rows], Vec::new());
+            for step in 0..10_000 {
+                // Values shrink at the end, and memory must follow them down.
+                let len = rng.usize(..if step < 8000 { bytes_max } else { 3 });
+                let row = rng.usize(..rows);
+                twin[row].resize(len, 0);
+                rng.fill(&mut twin[row]);
+                heap.replace(&mut spans, row, &twin[row]);
+                let live: usize = twin.iter().map(Vec::len).sum();
+                let held: usize = heap.pages.iter().map(|page| page.capacity()).sum();
+                assert!(held <= 4 * (live + HEAP_PAGE_BYTES), "seed {seed}: {held} for {live}");
+                kept.extend((step % 999 == 0).then(|| (heap.clone(), spans.clone(), twin.clone())));
+            }
+            for (heap, spans, twin) in kept {
+                for (span, value) in spans.into_iter().zip(twin) {
+                    let stored = if span.len == 0 { &[] } else { heap.get(span) };
+                    assert!(stored == value, "seed {seed}");
+                }
+            }
+        }
+    }
+}

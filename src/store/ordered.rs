@@ -222,3 +222,88 @@ impl KeySet {
         self.root.visit(from, until, descending, &mut visit)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use fastrand::Rng;
+
+    use super::*;
+
+    fn random_key(rng: &mut Rng, bytes_max: usize) -> Vec<u8> {
+        (0..rng.usize(..=bytes_max)).map(|_| [0, 1, 7, 254, 255][rng.usize(..5)]).collect()
+    }
+
+    fn listed(set: &KeySet, range: &KeyRange, descending: bool) -> Vec<Vec<u8>> {
+        let mut keys = Vec::new();
+        let _ = set.visit(&range.from, range.until.as_deref(), descending, |key| {
+            keys.push(key.to_vec());
+            ControlFlow::<()>::Continue(())
+        });
+        keys
+    }
+
+    /// Checks that nodes are neither too full nor too empty, and that all leaves are level.
+    fn height(node: &Node, keys_min: usize) -> usize {
+        assert!((keys_min..=TREE_NODE_KEYS_MAX).contains(&node.keys.len()));
+        let below: BTreeSet<_> =
+            node.children.iter().map(|child| height(child, TREE_NODE_KEYS_MAX / 4)).collect();
+        assert!(below.len() <= 1);
+        1 + below.first().unwrap_or(&0)
+    }
+
+    #[test]
+    fn a_key_set_and_its_clones_act_like_sorted_sets_as_they_grow_and_shrink() {
+        for seed in 0..3 {
+            println!("seed {seed}");
+            let mut rng = Rng::with_seed(seed);
+            let (mut set, mut twin, mut kept) = (KeySet::default(), BTreeSet::new(), Vec::new());
+            for step in 0..20_000 {
+                let key = random_key(&mut rng, 12);
+                set.insert(&key);
+                twin.insert(key);
+                kept.extend((step % 4000 == 50).then(|| (set.clone(), twin.clone())));
+            }
+            assert_eq!(height(&set.root, 0), 3);
+            let mut keys: Vec<_> = twin.iter().cloned().collect();
+            match seed {
+                0 => {}
+                1 => keys.reverse(),
+                _ => rng.shuffle(&mut keys),
+            }
+            for key in keys {
+                set.remove(&key);
+                twin.remove(&key);
+                kept.extend(twin.len().is_multiple_of(2000).then(|| (set.clone(), twin.clone())));
+            }
+            for (set, twin) in &kept {
+                height(&set.root, 0);
+                assert!(listed(set, &KeyRange::default(), false).iter().eq(twin));
+                for _ in 0..12 {
+                    check_range(set, twin, &mut rng);
+                }
+            }
+        }
+    }
+
+    fn check_range(set: &KeySet, twin: &BTreeSet<Vec<u8>>, rng: &mut Rng) {
+        let [lower, upper] = [(); 2].map(|()| match rng.u8(..5) {
+            0 => Bound::Unbounded,
+            1 | 2 => Bound::Included(random_key(rng, 3)),
+            _ => Bound::Excluded(random_key(rng, 3)),
+        });
+        let passes = |key: &Vec<u8>, bound: &Bound<Vec<u8>>, side| match bound {
+            Bound::Unbounded => true,
+            Bound::Included(prefix) => key.starts_with(prefix) || key.cmp(prefix) == side,
+            Bound::Excluded(prefix) => !key.starts_with(prefix) && key.cmp(prefix) == side,
+        };
+        let expected = twin.iter().filter(|key| {
+            passes(key, &lower, std::cmp::Ordering::Greater)
+                && passes(key, &upper, std::cmp::Ordering::Less)
+        });
+        let range = KeyRange::of_prefixes(lower.clone(), upper.clone());
+        assert!(listed(set, &range, false).iter().eq(expected.clone()), "{lower:?} to {upper:?}");
+        assert!(listed(set, &range, true).iter().eq(expected.rev()), "{upper:?} to {lower:?}");
+    }
+}

@@ -195,3 +195,51 @@ fn diff_subtrees<'a, T>(
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::{BTreeMap, BTreeSet};
+
+    use super::*;
+
+    #[test]
+    fn a_trie_and_its_clones_act_like_maps_and_diff_across_heights() {
+        for seed in 0..20 {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let (mut trie, mut map) = (Trie::default(), BTreeMap::new());
+            let mut kept = vec![(trie.clone(), map.clone())];
+            // No value is written twice, so items are equal only where they are shared.
+            for value in 0..600u32 {
+                let bits = rng.u32(..=value / 25);
+                let index = rng.usize(..1 << bits);
+                if rng.u8(..4) == 0 {
+                    trie.remove(index);
+                    map.remove(&index);
+                } else {
+                    *trie.get_or_insert(index, || 0) = value;
+                    map.insert(index, value);
+                }
+                if rng.u8(..40) == 0 {
+                    kept.push((trie.clone(), map.clone()));
+                }
+            }
+            trie.items_mut().into_iter().for_each(|item| *Arc::make_mut(item) += 1000);
+            map.values_mut().for_each(|value| *value += 1000);
+            kept.push((trie, map));
+            for (old, old_map) in &kept {
+                assert!(old.iter().eq(old_map.iter().map(|(&at, item)| (at, item))), "seed {seed}");
+                for (new, new_map) in &kept {
+                    let mut expected = Vec::new();
+                    for at in old_map.keys().chain(new_map.keys()).collect::<BTreeSet<_>>() {
+                        let (was, is) = (old_map.get(at), new_map.get(at));
+                        assert_eq!(old.get(*at), was, "seed {seed}");
+                        expected.extend((was != is).then_some((*at, was, is)));
+                    }
+                    let mut got = Vec::new();
+                    old.diff(new, &mut |at, was, is| got.push((at, was, is)));
+                    assert_eq!(got, expected, "seed {seed}");
+                }
+            }
+        }
+    }
+}

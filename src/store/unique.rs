@@ -102,3 +102,42 @@ impl HashIndex {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+
+    #[test]
+    fn an_index_and_its_clones_offer_exactly_the_rows_with_a_keys_hash() {
+        const KEYS: u32 = 12_000;
+        for seed in 0..3 {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let (mut index, mut twin) = (HashIndex::default(), BTreeMap::new());
+            let mut kept = Vec::new();
+            for step in 0..30_000 {
+                // Rows may share a key, as they do half way through an undo.
+                let (row, key) = (RowId(rng.u32(..KEYS)), rng.u32(..KEYS).to_le_bytes());
+                if let Some(old) = twin.insert(row, key) {
+                    index.remove(&old, row);
+                }
+                index.insert(&key, row);
+                kept.extend((step % 7000 == 200).then(|| (index.clone(), twin.clone())));
+            }
+            let fullest = index.buckets.iter().map(|(_, bucket)| bucket.len()).max();
+            assert!(fullest < Some(4 * HASH_BUCKET_ROWS), "seed {seed}: {fullest:?}");
+            twin.iter().for_each(|(&row, key)| index.remove(key, row));
+            assert!(index.is_empty());
+            kept.push((index, BTreeMap::new()));
+            for (index, twin) in kept {
+                let mut by_hash: BTreeMap<u32, Vec<RowId>> = BTreeMap::new();
+                twin.iter().for_each(|(&row, key)| by_hash.entry(hash(key)).or_default().push(row));
+                for key in (0..KEYS).map(u32::to_le_bytes) {
+                    let expected = by_hash.get(&hash(&key)).into_iter().flatten().copied();
+                    assert!(index.candidates(&key).eq(expected), "seed {seed}, key {key:?}");
+                }
+            }
+        }
+    }
+}

@@ -133,3 +133,72 @@ impl Planner {
         blend(&mut self.speedup, sample.clamp(0.5, self.threads), 1.0 / 8.0);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use worldkeep_schema::Identity;
+
+    use super::*;
+
+    const WINDOW_CALLS: usize = 512;
+
+    /// What one reducer's calls cost, in nanoseconds, and whether their speculative runs stand.
+    type Load = (u64, bool);
+
+    /// Feeds the planner measurements as the executor would, but with no clock. For each of two
+    /// reducers, returns in how many windows it was speculated on.
+    fn simulate(planner: &mut Planner, loads: [Load; 2], speedup: u32, windows: u32) -> [u32; 2] {
+        let mut batch = Batch::default();
+        (0..WINDOW_CALLS)
+            .for_each(|at| batch.push(ReducerId(at as u16 % 2), Identity::SERVER, &[]));
+        let mut speculated = [0; 2];
+        for _ in 0..windows {
+            let (mut chosen, mut work) = (Vec::new(), Duration::ZERO);
+            planner.choose(&batch, 0..WINDOW_CALLS, &mut chosen);
+            for &call in &chosen {
+                let (cost_ns, stands) = loads[call % 2];
+                let cost = Duration::from_nanos(cost_ns + TRACKING_NS as u64);
+                planner.note_attempt(batch.reducer(call), cost, stands);
+                work += cost;
+            }
+            if !chosen.is_empty() {
+                planner.note_parallel_phase(work, work / speedup);
+            }
+            for (at, (cost_ns, _)) in loads.into_iter().enumerate() {
+                speculated[at] += u32::from(chosen.contains(&at));
+                planner.note_cost(ReducerId(at as u16), Duration::from_nanos(cost_ns));
+            }
+        }
+        speculated
+    }
+
+    #[test]
+    fn cheap_calls_stay_serial_even_if_one_was_preempted() {
+        let mut planner = Planner::new(2, 4);
+        assert_eq!(simulate(&mut planner, [(150, true); 2], 4, 500), [0, 0]);
+        planner.note_cost(ReducerId(0), Duration::from_millis(50));
+        assert_eq!(simulate(&mut planner, [(150, true); 2], 4, 500), [0, 0]);
+    }
+
+    #[test]
+    fn only_the_dear_reducer_of_a_batch_is_speculated_on() {
+        let [cheap, dear] =
+            simulate(&mut Planner::new(2, 4), [(150, true), (20_000, true)], 4, 500);
+        assert!(cheap == 0 && dear > 480, "{cheap} and {dear}");
+    }
+
+    #[test]
+    fn contention_backs_off_to_rare_probes_and_speculation_returns_when_it_ends() {
+        let mut planner = Planner::new(2, 4);
+        let [calm, hot] = simulate(&mut planner, [(20_000, true), (20_000, false)], 4, 2000);
+        assert!(calm > 1980 && (2..20).contains(&hot), "{calm} and {hot}");
+        let [_, cooled] = simulate(&mut planner, [(20_000, true); 2], 4, 1000);
+        assert!(cooled >= 1000 - PROBE_GAP_MAX, "{cooled}");
+    }
+
+    #[test]
+    fn a_host_with_no_core_to_spare_backs_off() {
+        let [speculated, _] = simulate(&mut Planner::new(2, 4), [(20_000, true); 2], 1, 2000);
+        assert!(speculated < 60, "{speculated}");
+    }
+}

@@ -22,10 +22,15 @@ pub(super) fn key_hash(table: TableId, index: usize, key: &[u8]) -> u64 {
     foldhash::fast::FixedState::default().hash_one((table, index, key))
 }
 
+/// Stands for a number in an auto-increment leaf, as if the leaf had a unique index of its own.
+pub(super) fn number_hash(table: TableId, leaf: usize, value: &[u8]) -> u64 {
+    key_hash(table, !leaf, value)
+}
+
 pub(super) enum Target {
     /// Some leaves of a row.
     Row(RowId, u64),
-    /// That no row has a unique key.
+    /// That no row has a unique key, or a number that the run drew.
     AbsentKey(u64),
     /// Which rows are in a range of an ordered index.
     Range(usize, Box<KeyRange>),
@@ -84,6 +89,11 @@ impl WriteSet {
         } else {
             self.ordered_keys.entry((table, index)).or_default().insert(key);
         }
+    }
+
+    /// Notes a value of an auto-increment leaf, which a later run may have drawn as well.
+    pub fn note_number(&mut self, table: TableId, leaf: usize, value: &[u8]) {
+        self.unique_keys.insert(number_hash(table, leaf, value));
     }
 
     pub fn note_sweep(&mut self, table: TableId) {

@@ -5,9 +5,9 @@
 use std::fmt::Display;
 
 use worldkeep_module::host::{Host, HostError, RowKey, Selection, SweepColumn, SweepKernel};
-use worldkeep_schema::{ColumnId, IndexId, Reader, TableId, TableKind, json};
+use worldkeep_schema::{ColumnId, IndexId, Leaf, Reader, TableId, TableKind, json};
 
-use super::conflicts::{ALL_LEAVES, Target, key_hash, leaf_bits};
+use super::conflicts::{ALL_LEAVES, Target, key_hash, leaf_bits, number_hash};
 use super::effects::Changes;
 use super::select::select;
 use super::transaction::{Tracking, Transaction, too_large};
@@ -102,6 +102,35 @@ impl Tracking<'_> {
         Ok(())
     }
 
+    /// Gives a number to each auto-increment column of `row` that holds 0.
+    fn fill_counted(
+        &mut self,
+        id: TableId,
+        table: &Table,
+        row: &mut [u8],
+    ) -> Result<(), HostError> {
+        for (at, &leaf) in table.shape.counted.iter().enumerate() {
+            let mut parts = Parts::new();
+            split_row(table, row, &mut parts)?;
+            let start = parts[..leaf].iter().map(|part| part.len()).sum();
+            let width = parts[leaf].len();
+            drop(parts);
+            let value = &mut row[start..][..width];
+            if value.iter().any(|&byte| byte != 0) {
+                continue;
+            }
+            let Leaf { path, ty, .. } = &table.shape.layout.leaves[leaf];
+            let bits = 8 * width as u32 - u32::from(ty.is_signed_integer());
+            let number = self.draw(id, at, table.counters[at]);
+            let number = number.filter(|number| number.ilog2() < bits).ok_or_else(|| {
+                refuse(table, format_args!("`{path}` has used every {ty}; widen it"))
+            })?;
+            value.copy_from_slice(&u128::from(number).to_le_bytes()[..width]);
+            self.read(id, true, || Target::AbsentKey(number_hash(id, leaf, value)));
+        }
+        Ok(())
+    }
+
     /// Picks out the values that differ from the row's, and checks that they may be written.
     #[inline]
     fn prepare_changes<'v>(
@@ -166,29 +195,6 @@ impl Transaction<'_> {
     fn check_size(&self) -> Result<(), HostError> {
         if self.is_too_large() { Err(HostError(too_large().into())) } else { Ok(()) }
     }
-
-    /// Gives a number to each auto-increment column of `row` that holds 0.
-    fn fill_counted(&self, id: TableId, table: &Table, row: &mut [u8]) -> Result<(), HostError> {
-        for (at, &leaf) in table.shape.counted.iter().enumerate() {
-            let mut parts = Parts::new();
-            split_row(table, row, &mut parts)?;
-            let start = parts[..leaf].iter().map(|part| part.len()).sum();
-            let width = parts[leaf].len();
-            drop(parts);
-            let value = &mut row[start..][..width];
-            if value.iter().any(|&byte| byte != 0) {
-                continue;
-            }
-            let leaf = &table.shape.layout.leaves[leaf];
-            let bits = 8 * width as u32 - u32::from(leaf.ty.is_signed_integer());
-            let number = self.tracking.draw(id, at, table.counters[at]);
-            let number = number.filter(|number| number.ilog2() < bits).ok_or_else(|| {
-                refuse(table, format_args!("`{}` has used every {}; widen it", leaf.path, leaf.ty))
-            })?;
-            value.copy_from_slice(&u128::from(number).to_le_bytes()[..width]);
-        }
-        Ok(())
-    }
 }
 
 impl Host for Transaction<'_> {
@@ -215,7 +221,7 @@ impl Host for Transaction<'_> {
     fn insert(&mut self, id: TableId, row: &mut [u8]) -> Result<(), HostError> {
         self.check_size()?;
         let table = table_of(self.version, id)?;
-        self.fill_counted(id, table, row)?;
+        self.tracking.fill_counted(id, table, row)?;
         let mut parts = Parts::new();
         split_row(table, row, &mut parts)?;
         if table.def().kind == TableKind::Event {

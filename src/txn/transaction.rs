@@ -160,6 +160,9 @@ impl<'a> Transaction<'a> {
         if let Tracking::Reads(log, _) = &mut self.tracking {
             log.own_rows.insert((id, row));
         }
+        if let Tracking::Writes(writes, _) = &mut self.tracking {
+            table.shape.counted.iter().for_each(|&leaf| writes.note_number(id, leaf, parts[leaf]));
+        }
         self.tracking.note_whole_row(id, table, row);
         self.editing = false;
         row
@@ -249,6 +252,9 @@ fn set_and_note(
     .collect();
     table.set(row, changes);
     writes.note_leaves(id, row, leaf_bits(leaves));
+    for &(leaf, value) in changes.iter().filter(|c| table.shape.counted.contains(&c.0)) {
+        writes.note_number(id, leaf, value);
+    }
     for (index, old) in old_keys {
         let (role, new) = (table.shape.indexes[index].role, table.key_at(index, row));
         if new != old {

@@ -106,3 +106,18 @@ fn a_column_that_has_used_every_number_says_so() {
         assert_eq!(world.rows::<i8>("seat"), [126, 127]);
     }
 }
+
+#[test]
+fn a_number_that_an_earlier_call_of_the_batch_chose_is_not_drawn() {
+    for strategy in STRATEGIES {
+        let mut world = World::new(module(), strategy);
+        let serials = |world: &World| -> BTreeSet<_> {
+            world.rows::<Ticket>("ticket").iter().map(|ticket| ticket.serial).collect()
+        };
+        world.commit(&[call("issue", (10u32, 1i64)), call("issue", (20u32, 0i64))]);
+        assert_eq!(serials(&world).len(), 2, "{strategy:?}, after an insert");
+        let next = serials(&world).last().unwrap() + 1;
+        world.commit(&[call("renumber", (10u32, next)), call("issue", (30u32, 0i64))]);
+        assert_eq!(serials(&world).len(), 3, "{strategy:?}, after an update");
+    }
+}

@@ -121,8 +121,8 @@ impl Tracking<'_> {
             }
             let Leaf { path, ty, .. } = &table.shape.layout.leaves[leaf];
             let bits = 8 * width as u32 - u32::from(ty.is_signed_integer());
-            let number = self.draw(id, at, table.counters[at]);
-            let number = number.filter(|number| number.ilog2() < bits).ok_or_else(|| {
+            let most = u64::MAX >> 64u32.saturating_sub(bits);
+            let number = self.draw(id, at, table.counters[at], most).ok_or_else(|| {
                 refuse(table, format_args!("`{path}` has used every {ty}; widen it"))
             })?;
             value.copy_from_slice(&u128::from(number).to_le_bytes()[..width]);

@@ -312,14 +312,21 @@ impl Tracking<'_> {
         }
     }
 
-    /// The next auto-increment number after `counter`.
-    pub fn draw(&self, table: TableId, at: usize, counter: u64) -> Option<u64> {
-        let (Self::Reads(_, drawn) | Self::Writes(_, drawn)) = self else {
-            return counter.checked_add(1);
-        };
+    /// An auto-increment number after `counter` and up to `most`, if one is left.
+    pub fn draw(&mut self, table: TableId, at: usize, counter: u64, most: u64) -> Option<u64> {
+        let after = |last: u64| (last < most).then(|| last + 1);
+        let (Self::Reads(_, drawn) | Self::Writes(_, drawn)) = *self else { return after(counter) };
         let mut drawn = drawn.lock().expect("nothing panics while drawing");
         let last = drawn.entry((table, at)).or_default();
-        *last = counter.max(*last).checked_add(1)?;
-        Some(*last)
+        if let Some(number) = after(counter.max(*last)) {
+            *last = number;
+            return Some(number);
+        }
+        // The last numbers may have gone to runs that will not commit, which only the committer
+        // knows. If it takes the number of a run still to come, that run fails validation.
+        if let Self::Reads(log, _) = self {
+            log.needs_committer = true;
+        }
+        after(counter)
     }
 }

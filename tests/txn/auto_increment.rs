@@ -121,3 +121,14 @@ fn a_number_that_an_earlier_call_of_the_batch_chose_is_not_drawn() {
         assert_eq!(serials(&world).len(), 3, "{strategy:?}, after an update");
     }
 }
+
+#[test]
+fn numbers_drawn_by_failed_calls_do_not_exhaust_a_column() {
+    for strategy in STRATEGIES {
+        let mut calls = vec![call("sit", (0i8, false)); 400];
+        calls.push(call("sit", (0i8, true)));
+        let mut outcomes = World::new(module(), strategy).run(&calls).outcomes;
+        assert_eq!(outcomes.pop().unwrap().err(), None, "{strategy:?}");
+        outcomes.iter().for_each(|outcome| assert_fails(outcome, "left again"));
+    }
+}

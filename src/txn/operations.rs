@@ -3,7 +3,9 @@
 //! Nothing from a module is trusted. An operation that returns an error has changed nothing.
 
 use std::fmt::Display;
+use std::ops::Range;
 
+use smallvec::SmallVec;
 use worldkeep_module::host::{Host, HostError, RowKey, Selection, SweepColumn, SweepKernel};
 use worldkeep_schema::{ColumnId, IndexId, Leaf, Reader, TableId, TableKind, json};
 
@@ -13,6 +15,9 @@ use super::select::select;
 use super::transaction::{Tracking, Transaction, too_large};
 use crate::limits::{ROW_BYTES_MAX, ROWS_MAX};
 use crate::store::{IndexRole, Parts, Row, RowId, Table, Version};
+
+/// Where in a row auto-increment numbers have been written.
+type Filled = SmallVec<[Range<usize>; 2]>;
 
 #[cold]
 pub(super) fn refuse(table: &Table, why: impl Display) -> HostError {
@@ -33,7 +38,7 @@ fn unique_index(table: &Table, index: IndexId) -> Result<usize, HostError> {
 }
 
 #[inline]
-fn leaves_of(table: &Table, column: ColumnId) -> Result<std::ops::Range<usize>, HostError> {
+fn leaves_of(table: &Table, column: ColumnId) -> Result<Range<usize>, HostError> {
     let leaves = table.shape.layout.columns.get(column.index()).cloned();
     leaves.ok_or_else(|| refuse(table, format_args!("there is no column number {}", column.0)))
 }
@@ -42,7 +47,7 @@ fn leaves_of(table: &Table, column: ColumnId) -> Result<std::ops::Range<usize>, 
 #[inline]
 fn split<'a>(
     table: &Table,
-    leaves: std::ops::Range<usize>,
+    leaves: Range<usize>,
     bytes: &'a [u8],
     parts: &mut Parts<'a>,
 ) -> Result<(), HostError> {
@@ -108,6 +113,7 @@ impl Tracking<'_> {
         id: TableId,
         table: &Table,
         row: &mut [u8],
+        filled: &mut Filled,
     ) -> Result<(), HostError> {
         for (at, &leaf) in table.shape.counted.iter().enumerate() {
             let mut parts = Parts::new();
@@ -127,6 +133,7 @@ impl Tracking<'_> {
             })?;
             value.copy_from_slice(&u128::from(number).to_le_bytes()[..width]);
             self.read(id, true, || Target::AbsentKey(number_hash(id, leaf, value)));
+            filled.push(start..start + width);
         }
         Ok(())
     }
@@ -195,6 +202,30 @@ impl Transaction<'_> {
     fn check_size(&self) -> Result<(), HostError> {
         if self.is_too_large() { Err(HostError(too_large().into())) } else { Ok(()) }
     }
+
+    #[inline]
+    fn insert_filling(
+        &mut self,
+        id: TableId,
+        row: &mut [u8],
+        filled: &mut Filled,
+    ) -> Result<(), HostError> {
+        self.check_size()?;
+        let table = table_of(self.version, id)?;
+        self.tracking.fill_counted(id, table, row, filled)?;
+        let mut parts = Parts::new();
+        split_row(table, row, &mut parts)?;
+        if table.def().kind == TableKind::Event {
+            self.journal.events.push(id, row);
+            return Ok(());
+        }
+        if table.len() >= ROWS_MAX {
+            return Err(refuse(table, format_args!("it holds the limit of {ROWS_MAX} rows")));
+        }
+        self.tracking.check_unique(id, table, u64::MAX, |leaf| parts[leaf])?;
+        self.put_row(id, &parts);
+        Ok(())
+    }
 }
 
 impl Host for Transaction<'_> {
@@ -219,21 +250,9 @@ impl Host for Transaction<'_> {
     }
 
     fn insert(&mut self, id: TableId, row: &mut [u8]) -> Result<(), HostError> {
-        self.check_size()?;
-        let table = table_of(self.version, id)?;
-        self.tracking.fill_counted(id, table, row)?;
-        let mut parts = Parts::new();
-        split_row(table, row, &mut parts)?;
-        if table.def().kind == TableKind::Event {
-            self.journal.events.push(id, row);
-            return Ok(());
-        }
-        if table.len() >= ROWS_MAX {
-            return Err(refuse(table, format_args!("it holds the limit of {ROWS_MAX} rows")));
-        }
-        self.tracking.check_unique(id, table, u64::MAX, |leaf| parts[leaf])?;
-        self.put_row(id, &parts);
-        Ok(())
+        let mut filled = Filled::new();
+        self.insert_filling(id, row, &mut filled)
+            .inspect_err(|_| filled.into_iter().for_each(|bytes| row[bytes].fill(0)))
     }
 
     fn update(&mut self, id: TableId, index: IndexId, new: &[u8]) -> Result<bool, HostError> {

@@ -193,3 +193,13 @@ fn random_input_never_panics_and_leaves_a_world_that_replays() {
         assert_eq!(got, expected);
     }
 }
+
+#[test]
+fn a_refused_insert_leaves_the_callers_row_as_it_was() {
+    assert_refused("already exists", |host| {
+        let mut row = thing(0, "a").to_bytes();
+        let answer = host.insert(THINGS, &mut row);
+        assert_eq!(row, thing(0, "a").to_bytes());
+        answer
+    });
+}

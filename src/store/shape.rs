@@ -147,6 +147,15 @@ impl Shape {
         Ok(())
     }
 
+    /// Checks that `key` is one value for each leaf of `index`.
+    pub fn check_key(&self, index: usize, key: &[u8]) -> Result<(), DecodeError> {
+        let mut reader = Reader::new(key);
+        for &leaf in &self.indexes[index].leaves {
+            self.layout.leaves[leaf].ty.take(&mut reader)?;
+        }
+        reader.finish()
+    }
+
     /// The key in `index` of a row whose leaves `value` gives. The values must be valid.
     #[inline]
     pub fn key<'a>(&self, index: usize, value: impl Fn(usize) -> &'a [u8]) -> Key {

@@ -89,6 +89,25 @@ impl Tracking<'_> {
         found
     }
 
+    /// Looks up a key as a module gave it. Only a miss needs checking: a hit equals stored values.
+    #[inline]
+    fn find_given<'t>(
+        &mut self,
+        id: TableId,
+        table: &'t Table,
+        index: IndexId,
+        key: &[u8],
+        guards_write: bool,
+    ) -> Result<Option<Row<'t>>, HostError> {
+        let index = unique_index(table, index)?;
+        let found = self.find(id, table, index, key, guards_write);
+        if found.is_none() {
+            let checked = table.shape.check_key(index, key);
+            checked.map_err(|why| refuse(table, format_args!("a key: {why}")))?;
+        }
+        Ok(found)
+    }
+
     /// Fails if some row already has one of the unique keys in `indexes` that `value` gives.
     fn check_unique<'v>(
         &mut self,
@@ -240,8 +259,7 @@ impl Host for Transaction<'_> {
             Some(column) => leaves_of(table, column)?,
             None => 0..table.shape.layout.leaves.len(),
         };
-        let Some(row) = self.tracking.find(id, table, unique_index(table, index)?, key, false)
-        else {
+        let Some(row) = self.tracking.find_given(id, table, index, key, false)? else {
             return Ok(false);
         };
         self.tracking.read(id, false, || Target::Row(row.id, leaf_bits(leaves.clone())));
@@ -289,8 +307,7 @@ impl Host for Transaction<'_> {
         let leaves = leaves_of(table, column)?;
         let mut parts = Parts::new();
         split(table, leaves.clone(), value, &mut parts)?;
-        let Some(row) = self.tracking.find(id, table, unique_index(table, index)?, key, true)
-        else {
+        let Some(row) = self.tracking.find_given(id, table, index, key, true)? else {
             return Ok(false);
         };
         let mut changes = Changes::new();
@@ -304,8 +321,7 @@ impl Host for Transaction<'_> {
     fn delete(&mut self, RowKey { table: id, index, key }: RowKey<'_>) -> Result<bool, HostError> {
         self.check_size()?;
         let table = table_of(self.version, id)?;
-        let Some(row) = self.tracking.find(id, table, unique_index(table, index)?, key, true)
-        else {
+        let Some(row) = self.tracking.find_given(id, table, index, key, true)? else {
             return Ok(false);
         };
         self.tracking.read(id, true, || Target::Row(row.id, ALL_LEAVES));

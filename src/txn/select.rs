@@ -27,9 +27,9 @@ pub(super) fn select<'t>(
             return Ok(table.rows().take(limit).collect());
         }
         Selection::Equal(wanted) => {
-            let mut parts = Parts::new();
-            let read = table.shape.read_row(&mut Reader::new(wanted), &mut parts);
-            read.map_err(|why| refuse(table, why))?;
+            let (mut reader, mut parts) = (Reader::new(wanted), Parts::new());
+            let read = table.shape.read_row(&mut reader, &mut parts);
+            read.and_then(|()| reader.finish()).map_err(|why| refuse(table, why))?;
             tracking.read(id, false, || Target::Table);
             let equal = |row: &Row<'_>| (0..parts.len()).all(|leaf| row.leaf(leaf) == parts[leaf]);
             return Ok(table.rows().filter(equal).take(limit).collect());

@@ -203,3 +203,19 @@ fn a_refused_insert_leaves_the_callers_row_as_it_was() {
         answer
     });
 }
+
+#[test]
+fn malformed_keys_are_refused_rather_than_not_found() {
+    assert_refused("a key: the data ends", |host| get(host, BY_ID, &[1]));
+    assert_refused("a key: invalid UTF-8", |host| get(host, BY_NAME, &[1, 255]));
+    assert_refused("a key: 4 unexpected bytes", |host| {
+        host.delete(RowKey { key: &1u64.to_le_bytes(), ..FIRST }).map(drop)
+    });
+    assert_refused("a key: the data ends", |host| {
+        host.set(RowKey { key: &[], ..FIRST }, ColumnId(2), &[0]).map(drop)
+    });
+    assert_refused("1 unexpected bytes", |host| {
+        let row = (thing(1, "a"), 0u8).to_bytes();
+        host.delete_where(THINGS, Selection::Equal(&row), 1).map(drop)
+    });
+}

@@ -208,9 +208,13 @@ impl<'a> Transaction<'a> {
     pub fn sweep_table(&mut self, id: TableId, columns: &[SweepColumn], kernel: &SweepKernel<'_>) {
         let table = self.version.at_mut(id);
         let before = table.clone();
-        // Pushed first: the kernel is the module's code, and may panic half way.
+        // The kernel is the module's code. It may panic half way, and the reducer may catch that.
+        let sweep = AssertUnwindSafe(|| table.sweep(&before, columns, kernel));
+        if let Err(panic) = catch_unwind(sweep) {
+            *table = before;
+            resume_unwind(panic);
+        }
         self.journal.undo.push((id, Undo::Swept(Box::new(before.clone()))));
-        table.sweep(&before, columns, kernel);
         if let Tracking::Writes(writes, _) = &mut self.tracking {
             writes.note_sweep(id);
         }

@@ -1,11 +1,12 @@
 //! Whatever a module passes to the host, the answer is a result and the world stays whole.
 
 use std::ops::Bound::{self, Included, Unbounded};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use fastrand::Rng;
 use worldkeep::limits::{ERROR_BYTES_MAX, ROW_BYTES_MAX};
 use worldkeep::txn::Strategy;
-use worldkeep_module::host::{Circle, Host, HostError, RowKey, Selection, SweepColumn};
+use worldkeep_module::host::{Circle, Host, HostError, RowKey, Selection, SweepColumn, SweepSlice};
 use worldkeep_module::prelude::*;
 use worldkeep_schema::{ColumnId, IndexId, TableId};
 
@@ -218,4 +219,22 @@ fn malformed_keys_are_refused_rather_than_not_found() {
         let row = (thing(1, "a"), 0u8).to_bytes();
         host.delete_where(THINGS, Selection::Equal(&row), 1).map(drop)
     });
+}
+
+#[test]
+fn a_sweep_whose_panic_the_reducer_catches_has_changed_nothing() {
+    let mut world = world_of(Strategy::Serial, |host, _| {
+        // This fills the empty slot, so that the kernel works on the table's own page.
+        host.insert(THINGS, &mut thing(9999, "b").to_bytes())?;
+        let kernel = |slices: &mut [SweepSlice<'_>]| {
+            let [SweepSlice::Write(xs)] = slices else { return };
+            xs.fill(0x44);
+            resume_unwind(Box::new(()));
+        };
+        let sweep = || host.sweep(THINGS, &[SweepColumn { leaf: 3, write: true }], &kernel);
+        assert!(catch_unwind(AssertUnwindSafe(sweep)).is_err());
+        Ok(())
+    });
+    world.commit(&[call("script", 0u64)]);
+    assert_eq!(world.rows::<Thing>("thing"), [thing(9999, "b"), thing(1, "a")]);
 }

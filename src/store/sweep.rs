@@ -16,12 +16,22 @@ pub(crate) struct PageChange<'a> {
     pub chunk: usize,
     /// The page up to its last live row.
     pub bytes: &'a [u8],
+    live: Mask,
     changed: Mask,
 }
 
 impl PageChange<'_> {
     pub fn row_count(&self) -> usize {
         self.changed.count()
+    }
+
+    /// Zeroes the empty slots in a copy of `bytes`. They hold what is left of deleted rows and of
+    /// calls that were undone.
+    pub fn blank_empty_slots(&self, copy: &mut [u8]) {
+        let end = self.live.end();
+        let width = copy.len() / end;
+        let empty = Mask(self.live.0.map(|word| !word)).slots();
+        empty.take_while(|&slot| slot < end).for_each(|slot| copy[slot * width..][..width].fill(0));
     }
 
     pub fn rows(&self) -> impl Iterator<Item = RowId> {
@@ -80,7 +90,13 @@ impl Table {
             let column = &new.columns[leaf];
             let changed = old.columns[leaf].changed(column, new.live);
             let bytes = &column.page.bytes()[..new.live.end() * column.storage.width()];
-            (changed != Mask::default()).then_some(PageChange { leaf, chunk, bytes, changed })
+            (changed != Mask::default()).then_some(PageChange {
+                leaf,
+                chunk,
+                bytes,
+                live: new.live,
+                changed,
+            })
         })
     }
 

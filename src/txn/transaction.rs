@@ -227,6 +227,8 @@ impl<'a> Transaction<'a> {
                 // A row's own effect takes about 16 bytes.
                 if page.row_count() * 16 >= page.bytes.len() {
                     effects::put_page(out, id, page.chunk, page.leaf, page.bytes);
+                    let copy_start = out.len() - page.bytes.len();
+                    page.blank_empty_slots(&mut out[copy_start..]);
                     continue;
                 }
                 for row in page.rows().filter_map(|row| table.row(row)) {

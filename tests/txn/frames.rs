@@ -59,3 +59,15 @@ fn a_frame_that_does_not_follow_from_the_world_is_refused_with_the_reason() {
     assert!(matches!(refusal(&[99]), FrameError::UnknownKind(99)));
     assert!(matches!(refusal(&[]), FrameError::Malformed(_)));
 }
+
+#[test]
+fn frames_hold_no_trace_of_failed_calls_so_every_strategy_writes_the_same_bytes() {
+    for seed in 100..112 {
+        let [serial, parallel] = [Strategy::Serial, Strategy::Parallel].map(|strategy| {
+            let mut world = World::new(module(), strategy);
+            history(seed, true).iter().for_each(|batch| drop(world.run(batch)));
+            world.frames
+        });
+        assert!(serial == parallel, "seed {seed}");
+    }
+}

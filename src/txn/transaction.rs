@@ -94,6 +94,12 @@ impl<'a> Transaction<'a> {
                 format!("the reducer panicked: {}", text.unwrap_or("no message"))
             }
         };
+        // A worker's effects also cover transient tables, so the call may yet fit on the committer.
+        if self.is_too_large()
+            && let Tracking::Reads(log, _) = &mut self.tracking
+        {
+            log.needs_committer = true;
+        }
         self.undo_store();
         self.journal.effects.truncate(self.effects_start);
         self.journal.events.0.truncate(self.events_start);

@@ -4,11 +4,11 @@ use std::ops::Bound::{self, Included, Unbounded};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use fastrand::Rng;
-use worldkeep::limits::{ERROR_BYTES_MAX, ROW_BYTES_MAX};
+use worldkeep::limits::{ERROR_BYTES_MAX, ROW_BYTES_MAX, TXN_BYTES_MAX};
 use worldkeep::txn::Strategy;
 use worldkeep_module::host::{Circle, Host, HostError, RowKey, Selection, SweepColumn, SweepSlice};
 use worldkeep_module::prelude::*;
-use worldkeep_schema::{ColumnId, IndexId, TableId};
+use worldkeep_schema::{ColumnId, IndexId, TableId, TableKind};
 
 use crate::script::scripted;
 use crate::world::{STRATEGIES, World, assert_fails, call, encoded_rows};
@@ -237,4 +237,25 @@ fn a_sweep_whose_panic_the_reducer_catches_has_changed_nothing() {
     });
     world.commit(&[call("script", 0u64)]);
     assert_eq!(world.rows::<Thing>("thing"), [thing(9999, "b"), thing(1, "a")]);
+}
+
+#[test]
+#[ignore = "needs about 2 GB of memory"]
+fn the_limit_on_a_calls_size_is_the_same_for_every_strategy() {
+    for kind in [TableKind::Durable, TableKind::Transient] {
+        for strategy in [Strategy::Serial, Strategy::Parallel] {
+            let mut tables = module().schema().tables.clone();
+            tables[0].kind = kind;
+            tables[0].indexes.clear();
+            let mut world = scripted(tables, strategy, |host, _| {
+                let mut row = thing(1, &"a".repeat(1 << 20)).to_bytes();
+                (0..=TXN_BYTES_MAX >> 20).try_for_each(|_| host.insert(THINGS, &mut row))
+            });
+            let outcome = world.run(&[call("script", ())]).outcomes.remove(0);
+            match kind {
+                TableKind::Durable => assert_fails(&outcome, "split it into several"),
+                _ => assert_eq!(outcome.err(), None, "{strategy:?}"),
+            }
+        }
+    }
 }

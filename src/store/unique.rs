@@ -37,7 +37,7 @@ fn entry(hash: u32, row: RowId) -> u64 {
 /// The first position not below `entry`. Hashes are uniform, so the guess is a line or so away.
 #[inline]
 fn position(bucket: &[u64], entry: u64) -> usize {
-    let mut at = ((entry >> 32) * bucket.len() as u64 >> 32) as usize;
+    let mut at = (((entry >> 32) * bucket.len() as u64) >> 32) as usize;
     while at > 0 && bucket[at - 1] >= entry {
         at -= 1;
     }

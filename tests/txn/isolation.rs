@@ -49,6 +49,30 @@ fn rest_on_snapshot(ctx: &Context, id: u32, cover: u32) -> Result<()> {
     rest(ctx, id, cover)
 }
 
+#[table]
+struct Visitor {
+    #[index]
+    gate: u8,
+    name: u8,
+}
+
+#[reducer]
+fn arrive(ctx: &Context, gate: u8, name: u8) -> Result<()> {
+    ctx.db.visitor().insert(Visitor { gate, name }).map(drop)
+}
+
+#[reducer]
+fn admit_one(ctx: &Context, gate: u8) {
+    ctx.db.visitor().gate().filter(gate).limit(1).delete();
+}
+
+#[reducer]
+fn arrive_and_admit_one(ctx: &Context, gate: u8, name: u8) -> Result<()> {
+    arrive(ctx, gate, name)?;
+    admit_one(ctx, gate);
+    Ok(())
+}
+
 fn two_guards() -> World {
     let mut world = World::new(module(), Strategy::Parallel);
     world.commit(&[call("hire", (0u32, 0u32)), call("hire", (1u32, 1u32))]);
@@ -116,4 +140,16 @@ fn a_call_that_failed_on_stale_data_runs_again() {
     let mut world = two_guards();
     world.commit(&[call("hire", (2u32, 2u32)), call("rest_on_snapshot", (0u32, 2u32))]);
     assert_eq!(world.executor.stats().aborted, 1);
+}
+
+#[test]
+fn a_tie_with_a_calls_own_row_falls_as_on_the_serial_path() {
+    for strategy in [Strategy::Serial, Strategy::Parallel] {
+        let mut world = World::new(module(), strategy);
+        world.commit(&[call("arrive", (0u8, 1u8)), call("arrive", (1u8, 2u8))]);
+        world.commit(&[call("admit_one", 0u8)]);
+        // The first call takes the free slot, which puts the second's row after its rival.
+        world.commit(&[call("arrive", (9u8, 3u8)), call("arrive_and_admit_one", (1u8, 4u8))]);
+        assert_eq!(world.rows::<(u8, u8)>("visitor"), [(9, 3), (1, 4)], "{strategy:?}");
+    }
 }

@@ -1,0 +1,108 @@
+//! Runs a real `load-bot` against a server, and measures both processes over the bot's window.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use load_bot::Phase;
+use serde_json::{Map, Value, json};
+use worldkeep_client::transport::Transport;
+
+use crate::Options;
+use crate::process::{self, Process};
+use crate::profile::{Profile, Subject};
+use crate::report::Report;
+use crate::server::Server;
+
+/// What the bot may take of a quick run's 40 s.
+const QUICK_WAIT: Duration = Duration::from_secs(30);
+/// What it may take beyond its window otherwise. Its own waits end sooner.
+const EXTRA_WAIT: Duration = Duration::from_secs(600);
+/// The server's totals whose growth over the window is reported.
+const TOTALS: [&str; 8] =
+    ["calls", "failed", "speculated", "aborted", "syncs", "log_bytes", "ticks", "ticks_skipped"];
+
+/// How the bots reach the server.
+#[derive(clap::Args)]
+pub struct Link {
+    /// quic or laminar.
+    #[arg(long, default_value = "quic")]
+    pub transport: Transport,
+    /// The share of datagrams to drop in each direction, such as 0.05.
+    #[arg(long, default_value_t = 0.0)]
+    loss: f64,
+    /// The threads that run bots.
+    #[arg(long, default_value_t = 1)]
+    bot_threads: usize,
+}
+
+/// The clocks and counters at one edge of the window.
+struct Reading {
+    at: Instant,
+    server_cpu_seconds: f64,
+    bot_cpu_seconds: f64,
+    totals: Value,
+}
+
+impl Reading {
+    fn take(server: &Server, bot: &Process) -> Result<Self> {
+        Ok(Self {
+            at: Instant::now(),
+            server_cpu_seconds: server.process.cpu_seconds()?,
+            bot_cpu_seconds: bot.cpu_seconds()?,
+            totals: server.totals()?,
+        })
+    }
+}
+
+/// Runs the bot's workload named in `args`. Returns its report, with the processes' costs added.
+pub fn drive(server: &Server, args: &[&str], link: &Link, options: &Options) -> Result<Report> {
+    let seconds = options.measured_seconds();
+    let mut command = process::sibling("load-bot")?;
+    command.args(args).args(["--json", "--phases"]).args([
+        format!("--server={}", server.info.http),
+        format!("--world={}", server.world),
+        format!("--seconds={seconds}"),
+        format!("--transport={}", link.transport),
+        format!("--loss={}", link.loss),
+        format!("--threads={}", link.bot_threads),
+    ]);
+    let wait =
+        if options.quick { QUICK_WAIT } else { Duration::from_secs(seconds.into()) + EXTRA_WAIT };
+    let (mut bot, deadline) = (Process::spawn("load-bot", &mut command)?, Instant::now() + wait);
+
+    await_phase(&mut bot, Phase::Measuring, deadline)?;
+    let first = Reading::take(server, &bot)?;
+    let subject = match options.profile_of {
+        Subject::Server => server.process.id(),
+        Subject::Bot => bot.id(),
+    };
+    let profile =
+        options.profile.as_deref().map(|file| Profile::start(file, subject)).transpose()?;
+    await_phase(&mut bot, Phase::Settling, deadline)?;
+    let last = Reading::take(server, &bot)?;
+    profile.map(Profile::finish).transpose()?;
+
+    let figures = serde_json::from_str(&bot.line(deadline)?).context("the bot's report")?;
+    let mut report = Report { figures, ..Report::default() };
+    report.check(bot.wait(deadline)?.success(), "load-bot found a wrong outcome");
+    let window_seconds = (last.at - first.at).as_secs_f64();
+    let server_cpu_seconds = last.server_cpu_seconds - first.server_cpu_seconds;
+    report.set("server_cores", server_cpu_seconds / window_seconds);
+    report.set("bot_cores", (last.bot_cpu_seconds - first.bot_cpu_seconds) / window_seconds);
+    let growth = |key| Some(last.totals[key].as_u64()?.saturating_sub(first.totals[key].as_u64()?));
+    report.set("server", Map::from_iter(TOTALS.map(|key| (key.into(), json!(growth(key))))));
+    report.set("transport", link.transport.to_string());
+    report.set("loss", link.loss);
+    report.set("file_system", server.file_system.clone());
+    Ok(report)
+}
+
+fn await_phase(bot: &mut Process, phase: Phase, deadline: Instant) -> Result<()> {
+    loop {
+        let line: Value = serde_json::from_str(&bot.line(deadline)?)?;
+        ensure!(line.get("phase").is_some(), "load-bot skipped its {phase} phase");
+        if line["phase"] == json!(phase) {
+            return Ok(());
+        }
+    }
+}

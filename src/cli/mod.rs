@@ -1,6 +1,7 @@
 //! The command line. Results go to standard output, progress and errors to standard error.
 
 mod call;
+mod demo;
 mod publish;
 mod remote;
 mod serve;
@@ -41,6 +42,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Demo(demo::Args),
     Serve(serve::Args),
     Publish(publish::Args),
     Call(call::Args),
@@ -68,6 +70,7 @@ pub fn run() -> ExitCode {
         let logs = tracing_subscriber::fmt().with_max_level(cli.log).with_target(false);
         logs.with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()).init();
         match cli.command {
+            Command::Demo(args) => demo::run(&args, output),
             Command::Serve(args) => serve::run(args, output),
             Command::Publish(args) => publish::run(&args, output),
             Command::Call(args) => call::run(&args, output),

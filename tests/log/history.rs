@@ -59,7 +59,10 @@ pub fn replay(
     })?;
     assert_eq!(recovery.frames, history.frames.len() as u64);
     assert_eq!(recovery.last_txn, history.next_txn() - 1);
-    assert_eq!(recovery.bytes, history.frames.iter().map(|frame| frame.2.len() as u64).sum());
+    assert_eq!(
+        recovery.bytes,
+        history.frames.iter().map(|frame| frame.2.len() as u64).sum::<u64>()
+    );
     Ok((log, recovery, history))
 }
 

@@ -59,7 +59,7 @@ impl Observer {
         Self { player, schedule, round: 0, pairs, distances: Vec::new(), worst: Worst::default() }
     }
 
-    /// Decides whose inputs of `round` are owed. Call it before any of them is sent.
+    /// Decides whose inputs of `round` are owed. Call it before any of them is seen.
     pub fn open_round(&mut self, round: u32, now: Instant, trails: &Trails, tallies: &mut Tallies) {
         self.round = round;
         let here = trails.last(self.player);

@@ -69,6 +69,8 @@ struct Troop<'a> {
     /// The rounds begun so far.
     rounds: u32,
     has_stopped: bool,
+    /// The next round for the observers, while there is one.
+    unopened_round: Option<u32>,
     flow_read: Flow,
     tallies: Tallies,
     outcome: Outcome,
@@ -85,6 +87,7 @@ pub(super) fn run(stage: &Stage<'_>, share: Range<usize>) -> Result<Outcome, Err
             swarm.ramp(&config.target, now - stage.opened, |player| greet(stage, player))?;
             stage.schedule.get().into_iter().for_each(|&at| troop.start(at, &mut swarm));
         }
+        troop.advance_observers(now);
         let mut turns = 0;
         while turns < BURST_TURNS_MAX
             && let Some((player, round)) = troop.turns.next_due(now)
@@ -130,6 +133,7 @@ impl<'a> Troop<'a> {
             has_started: false,
             rounds: 0,
             has_stopped: false,
+            unopened_round: None,
             flow_read: Flow::default(),
             tallies: Tallies { window: stage.first_round..u32::MAX, ..Tallies::default() },
             outcome: Outcome::default(),
@@ -138,6 +142,7 @@ impl<'a> Troop<'a> {
 
     fn start(&mut self, schedule: Schedule, swarm: &mut Swarm) {
         (self.turns, self.has_started) = (Turns::new(schedule, self.share.clone()), true);
+        self.unopened_round = Some(0);
         let observers = self.stage.config.observers.min(schedule.players);
         let sample = (0..observers).map(|at| (2 * at + 1) * schedule.players / (2 * observers));
         for player in sample.filter(|player| self.share.contains(player)) {
@@ -188,18 +193,30 @@ impl<'a> Troop<'a> {
         if self.has_stopped || round == stage.first_round || round.is_multiple_of(LIVE_ROUNDS) {
             self.read_flow(round, now, swarm);
         }
-        for &at in &self.watchers {
-            let observer = &mut self.bots[at].watch.as_mut().expect("it is a watcher").observer;
-            match self.has_stopped {
-                true => observer.close_rounds(),
-                false => observer.open_round(round, now, &stage.trails, &mut self.tallies),
-            }
-        }
         if self.has_stopped {
-            self.tallies.window = stage.first_round.min(round)..round;
             self.bots.iter().for_each(|bot| self.note_if_answered(bot.answered));
         } else {
             self.rounds = round + 1;
+        }
+    }
+
+    /// Observers go by the clock and not by this thread's turns, since another thread's input can
+    /// be sent and seen before this one's first turn of the round.
+    fn advance_observers(&mut self, now: Instant) {
+        let (stage, schedule) = (self.stage, self.turns.schedule);
+        while let Some(round) = self.unopened_round.filter(|&round| schedule.due(0, round) <= now) {
+            let is_walked = round < stage.end_round.load(Relaxed);
+            for &at in &self.watchers {
+                let observer = &mut self.bots[at].watch.as_mut().expect("it watches").observer;
+                match is_walked {
+                    true => observer.open_round(round, now, &stage.trails, &mut self.tallies),
+                    false => observer.close_rounds(),
+                }
+            }
+            if !is_walked {
+                self.tallies.window = stage.first_round.min(round)..round;
+            }
+            self.unopened_round = is_walked.then_some(round + 1);
         }
     }
 
@@ -268,6 +285,7 @@ impl<'a> Troop<'a> {
     }
 
     fn see(&mut self, at: usize, session: &Session, handle: Handle, change: Change, now: Instant) {
+        self.advance_observers(now);
         let Some(watch) = &mut self.bots[at].watch else { return };
         if matches!(change, Change::Entered | Change::Left) {
             watch.movers.remove(&handle);

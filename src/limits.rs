@@ -192,3 +192,20 @@ pub const GOODBYE_MS: u64 = 500;
 
 /// The body of an HTTP call.
 pub const HTTP_BODY_BYTES_MAX: usize = 4 << 20;
+
+// Timers and module logs.
+
+/// How late a run of a tick or repeating timer may be and still be made up for.
+pub const CATCH_UP_MS: i64 = 1000;
+
+/// The shortest period of a repeating timer.
+pub const TIMER_PERIOD_MS_MIN: i64 = 1;
+
+/// Timers fired in one batch, so that players' calls get their turn when very many are due.
+pub const TIMERS_PER_BATCH_MAX: usize = 4096;
+
+/// A line of a module's log is cut to this length, which holds a long backtrace.
+pub const LOG_LINE_BYTES_MAX: usize = 16 << 10;
+
+/// Lines and timing spans from one call. Further ones are dropped, apart from one error.
+pub const LOG_LINES_PER_CALL_MAX: usize = 256;

@@ -1,7 +1,9 @@
 //! Where a world's rules come from, and when the server runs them of its own accord.
 
 mod linked;
+mod scheduler;
 mod ticks;
 
 pub use linked::LinkedModules;
+pub use scheduler::Scheduler;
 pub(crate) use ticks::Ticks;

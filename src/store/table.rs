@@ -138,9 +138,14 @@ impl Table {
 
     /// Every row, in storage order.
     pub fn rows(&self) -> impl Iterator<Item = Row<'_>> {
-        self.chunks.iter().flat_map(|(at, chunk)| {
+        self.rows_from(RowId(0))
+    }
+
+    pub(crate) fn rows_from(&self, first: RowId) -> impl Iterator<Item = Row<'_>> {
+        let rows = self.chunks.iter_from(first.chunk()).flat_map(|(at, chunk)| {
             chunk.live.slots().map(move |slot| Row { id: RowId::new(at, slot), chunk })
-        })
+        });
+        rows.skip_while(move |row| row.id < first)
     }
 
     #[inline]

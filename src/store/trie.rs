@@ -101,7 +101,11 @@ impl<T: Clone> Trie<T> {
 
     /// The items in index order.
     pub fn iter(&self) -> impl Iterator<Item = (usize, &T)> {
-        std::iter::successors(self.first_from(0), |(index, _)| self.first_from(index + 1))
+        self.iter_from(0)
+    }
+
+    pub fn iter_from(&self, first: usize) -> impl Iterator<Item = (usize, &T)> {
+        std::iter::successors(self.first_from(first), |(index, _)| self.first_from(index + 1))
     }
 
     fn first_from(&self, from: usize) -> Option<(usize, &T)> {

@@ -1,19 +1,20 @@
 //! A whole world at one moment.
 
 use triomphe::Arc;
-use worldkeep_schema::{Schema, SchemaError, TableId, Timestamp, TxnId};
+use worldkeep_schema::{ReducerId, Schema, SchemaError, TableId, Timestamp, Trigger, TxnId};
 
 use super::trie::Trie;
-use super::{Shape, Table};
+use super::{Shape, Table, system};
 
 /// Every table of a world at one moment. A clone costs the same however large the world is, and
 /// is not affected by later writes to the original.
 #[derive(Clone)]
 pub struct Version {
     schema: Arc<Schema>,
-    tables: Trie<Table>,
-    /// Names the module whose schema this is.
-    pub(crate) module: Arc<str>,
+    /// The schema's tables, then the engine's own.
+    pub(super) tables: Trie<Table>,
+    /// The names of the modules published and not rolled back, the present one last.
+    pub(super) modules: Arc<Vec<String>>,
     pub(crate) txn: TxnId,
     pub(crate) time: Timestamp,
 }
@@ -23,13 +24,13 @@ impl Version {
     pub fn new(schema: Schema) -> Result<Self, SchemaError> {
         schema.check()?;
         let mut tables = Trie::default();
-        for (at, def) in schema.tables.iter().enumerate() {
+        for (at, def) in schema.tables.iter().chain(&system::definitions()).enumerate() {
             tables.get_or_insert(at, || Table::new(Arc::new(Shape::new(def))));
         }
         Ok(Self {
             schema: Arc::new(schema),
             tables,
-            module: "".into(),
+            modules: Arc::default(),
             txn: TxnId(0),
             time: Timestamp(0),
         })
@@ -72,9 +73,43 @@ impl Version {
         self.tables.get_mut(id.index())
     }
 
-    /// Swaps the reducers for those of a schema with the same tables.
-    pub(crate) fn replace_reducers(&mut self, schema: Schema) {
-        assert!(schema.tables == self.schema.tables, "only the reducers change");
-        self.schema = Arc::new(schema);
+    /// The name of the world's module, if it has one yet.
+    pub fn module(&self) -> Option<&str> {
+        self.modules.last().map(String::as_str)
+    }
+
+    /// The name of the module that a rollback would return to.
+    pub fn earlier_module(&self) -> Option<&str> {
+        self.modules.iter().nth_back(1).map(String::as_str)
+    }
+
+    pub(crate) fn note_module(&mut self, name: &str, is_rollback: bool) {
+        let modules = Arc::make_mut(&mut self.modules);
+        if is_rollback {
+            modules.pop();
+        }
+        if modules.last().is_none_or(|last| last != name) {
+            modules.push(name.into());
+        }
+    }
+
+    /// The migration reducers of `schema` that this world's schema does not have.
+    pub(crate) fn migrations_new_in(&self, schema: &Schema) -> impl Iterator<Item = ReducerId> {
+        let is_new =
+            |id: &ReducerId| self.schema.reducer_id(&schema.reducers[id.index()].name).is_none();
+        schema.triggered_by(Trigger::Migrate).filter(is_new)
+    }
+
+    /// The schema, shared. Versions with one pointer here have the same table and reducer ids.
+    pub(crate) fn shared_schema(&self) -> &Arc<Schema> {
+        &self.schema
+    }
+
+    pub(crate) fn timers_id(&self) -> TableId {
+        TableId(self.schema.tables.len() as u16)
+    }
+
+    pub(crate) fn connections_id(&self) -> TableId {
+        TableId(self.timers_id().0 + 1)
     }
 }

@@ -2,15 +2,51 @@
 
 use std::ops::Range;
 
-use worldkeep_module::host::Invocation;
+use worldkeep_module::host::{Invocation, Level};
 use worldkeep_schema::{
-    Identity, Reader, ReducerId, TableId, Timestamp, TxnId, put_bytes, put_varint,
+    ConnectionId, Identity, Reader, ReducerId, TableId, TimerId, Timestamp, TxnId, put_bytes,
+    put_varint,
 };
+
+/// Stands for the reducer of a connect or disconnect for which the module has no hook.
+pub(super) const NO_REDUCER: ReducerId = ReducerId(u16::MAX);
+
+/// Why a call is made. The engine keeps its own records in the same transaction.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Cause {
+    /// A client asked, or a tick is due.
+    Request,
+    /// A timer is due. It ends or moves on even if the reducer fails.
+    Timer(TimerId),
+    /// A player has connected. The connection is recorded unless the reducer fails.
+    Connect,
+    /// A connection has ended. Its record goes even if the reducer fails.
+    Disconnect,
+}
+
+/// Where a call comes from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Origin {
+    /// Who.
+    pub sender: Identity,
+    /// Over which connection.
+    pub connection: ConnectionId,
+    /// Why.
+    pub cause: Cause,
+}
+
+impl Origin {
+    /// A request over no connection.
+    pub fn request(sender: Identity) -> Self {
+        Self { sender, connection: ConnectionId::NONE, cause: Cause::Request }
+    }
+}
 
 #[derive(Debug, Clone)]
 struct Call {
     reducer: ReducerId,
-    sender: Identity,
+    origin: Origin,
     args: Range<usize>,
 }
 
@@ -29,9 +65,21 @@ impl Batch {
     /// Adds a call. The reducer must be in the schema.
     #[inline]
     pub fn push(&mut self, reducer: ReducerId, sender: Identity, args: &[u8]) {
-        let start = self.args.len();
+        self.push_from(Origin::request(sender), Some(reducer), args);
+    }
+
+    /// Adds a call of any cause. With no reducer, only the engine's own records change.
+    #[inline]
+    pub fn push_from(&mut self, origin: Origin, reducer: Option<ReducerId>, args: &[u8]) {
+        let (start, reducer) = (self.args.len(), reducer.unwrap_or(NO_REDUCER));
         self.args.extend_from_slice(args);
-        self.calls.push(Call { reducer, sender, args: start..self.args.len() });
+        self.calls.push(Call { reducer, origin, args: start..self.args.len() });
+    }
+
+    /// A call as it was added.
+    pub fn call(&self, at: usize) -> (Origin, Option<ReducerId>, &[u8]) {
+        let Call { reducer, origin, ref args } = self.calls[at];
+        (origin, (reducer != NO_REDUCER).then_some(reducer), &self.args[args.clone()])
     }
 
     /// Moves every call of `other` to the end of this batch.
@@ -81,12 +129,17 @@ impl Batch {
     }
 
     #[inline]
+    pub(super) fn cause(&self, at: usize) -> Cause {
+        self.calls[at].origin.cause
+    }
+
+    #[inline]
     pub(super) fn invocation(&self, at: usize, time: Timestamp) -> Invocation<'_> {
-        let Call { reducer, sender, ref args } = self.calls[at];
+        let Call { reducer, origin: Origin { sender, connection, .. }, ref args } = self.calls[at];
         // Mixed, so that one call's random numbers say nothing plain about its neighbour's.
         let mixed = u128::from(self.seed.wrapping_add(at as u64)) * 0x9e37_79b9_7f4a_7c15;
         let seed = (mixed >> 64) as u64 ^ mixed as u64;
-        Invocation { reducer, args: &self.args[args.clone()], sender, time, seed }
+        Invocation { reducer, args: &self.args[args.clone()], sender, connection, time, seed }
     }
 }
 
@@ -115,12 +168,24 @@ impl Events {
     }
 }
 
+/// A line that a reducer logged.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LogLine {
+    /// How much it matters.
+    pub level: Level,
+    /// The reducer's name.
+    pub reducer: String,
+    /// The text.
+    pub text: String,
+}
+
 /// The result of a batch. Nobody may learn of it until `frame` is durable.
 #[derive(Debug)]
 pub struct Committed {
     /// One outcome for each call.
     pub outcomes: Vec<Outcome>,
-    /// The payload for the log; meaningless when `txn_count` is 0.
+    /// The payload for the log; empty if there is nothing to log.
     pub frame: Vec<u8>,
     /// The first transaction in the frame.
     pub first_txn: TxnId,
@@ -128,6 +193,8 @@ pub struct Committed {
     pub txn_count: u32,
     /// The rows emitted to event tables.
     pub events: Events,
+    /// What the reducers logged, failed ones included.
+    pub logs: Vec<LogLine>,
 }
 
 impl Committed {

@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
-use worldkeep_module::host::{Invocation, Module};
-use worldkeep_schema::TxnId;
+use worldkeep_module::host::{Host, Invocation, Module};
+use worldkeep_schema::{Schema, TxnId};
 
 use super::conflicts::WriteSet;
 use super::frame::BatchWriter;
@@ -13,7 +13,7 @@ use super::planner::Planner;
 use super::speculate::{Window, Worker};
 use super::transaction::{Drawn, Journal, Tracking, Transaction};
 use super::{Batch, Committed, Outcome, Strategy};
-use crate::limits::{FRAME_BYTES_SOFT, WINDOW_CALLS_PER_THREAD};
+use crate::limits::{FRAME_BYTES_SOFT, LOG_LINE_BYTES_MAX, WINDOW_CALLS_PER_THREAD};
 use crate::store::Version;
 
 /// One serial call in this many is timed; reading the clock costs a fifth of a small call.
@@ -39,6 +39,18 @@ pub struct Executor {
     workers: Vec<Worker>,
     writes: WriteSet,
     stats: ExecutorStats,
+}
+
+struct NoModule(Schema);
+
+impl Module for NoModule {
+    fn schema(&self) -> &Schema {
+        &self.0
+    }
+
+    fn call(&self, _: &Invocation<'_>, _: &mut dyn Host) -> Result<(), String> {
+        Err("the world has no module".into())
+    }
 }
 
 /// The world and the record of what the current batch has done to it.
@@ -74,7 +86,8 @@ impl Ledger {
     }
 
     fn is_frame_full(&self) -> bool {
-        self.journal.effects.len() + self.journal.events.0.len() >= FRAME_BYTES_SOFT
+        let Journal { effects, events, logs, .. } = &self.journal;
+        effects.len() + events.0.len() + logs.len() * LOG_LINE_BYTES_MAX >= FRAME_BYTES_SOFT
     }
 }
 
@@ -93,6 +106,26 @@ impl Executor {
             writes: WriteSet::default(),
             stats: ExecutorStats::default(),
         }
+    }
+
+    /// An executor that carries on from this one with another module.
+    pub(super) fn successor(&self, version: Version, module: Arc<dyn Module>) -> Self {
+        Self { stats: self.stats, ..Self::new(version, module, self.strategy) }
+    }
+
+    /// Runs a publish's calls, which may read `previous`.
+    pub(super) fn run_migration(&mut self, batch: &Batch, previous: Version) -> Committed {
+        let strategy = std::mem::replace(&mut self.strategy, Strategy::Serial);
+        self.ledger.journal.previous = Some(previous);
+        let committed = self.run(batch);
+        (self.strategy, self.ledger.journal.previous) = (strategy, None);
+        committed
+    }
+
+    /// A world with no module yet, to [`publish`](Self::publish) one to.
+    pub fn empty(strategy: Strategy) -> Self {
+        let version = Version::new(Schema::default()).expect("an empty schema is valid");
+        Self::new(version, Arc::new(NoModule(Schema::default())), strategy)
     }
 
     /// The world after the last batch. Clone it to keep it.
@@ -132,20 +165,25 @@ impl Executor {
         }
         let Ledger { version, journal, outcomes } = &mut self.ledger;
         journal.trim();
+        if version.txn == txn_before {
+            journal.effects.clear();
+        }
         Committed {
             outcomes: std::mem::take(outcomes),
             frame: std::mem::take(&mut journal.effects),
             first_txn: TxnId(txn_before.0 + 1),
             txn_count: (version.txn.0 - txn_before.0) as u32,
             events: std::mem::take(&mut journal.events),
+            logs: std::mem::take(&mut journal.logs),
         }
     }
 
     fn run_serially(&mut self, batch: &Batch, frame: &mut BatchWriter, window: Range<usize>) {
         for at in window {
             let started = self.stats.calls.is_multiple_of(TIMING_STRIDE).then(Instant::now);
-            self.ledger
-                .commit((batch, frame), Tracking::None, |txn, call| txn.run(&*self.module, call));
+            self.ledger.commit((batch, frame), Tracking::None, |txn, call| {
+                txn.run(&*self.module, batch.cause(at), call)
+            });
             self.stats.calls += 1;
             if let Some(started) = started {
                 self.planner.note_cost(batch.reducer(at), started.elapsed());
@@ -180,7 +218,12 @@ impl Executor {
         for (at, attempt) in window.zip(attempts) {
             let reducer = batch.reducer(at);
             let standing = attempt.filter(|(worker, attempt)| {
-                let isolation = module.schema().reducers[reducer.index()].isolation;
+                let isolation = module
+                    .schema()
+                    .reducers
+                    .get(reducer.index())
+                    .map(|def| def.isolation)
+                    .unwrap_or_default();
                 let stands = worker.holds(attempt, isolation, &self.writes);
                 self.planner.note_attempt(reducer, attempt.cost, stands);
                 self.stats.speculated += 1;
@@ -191,7 +234,7 @@ impl Executor {
             let tracking = Tracking::Writes(&mut self.writes, drawn);
             self.ledger.commit((batch, frame), tracking, |txn, call| match standing {
                 Some((worker, attempt)) => worker.commit(attempt, txn),
-                None => txn.run(module, call),
+                None => txn.run(module, batch.cause(at), call),
             });
             self.stats.calls += 1;
             if let Some(started) = started {

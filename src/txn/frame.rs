@@ -4,12 +4,12 @@
 
 use worldkeep_module::host::Invocation;
 use worldkeep_schema::{
-    Data, DecodeError, Identity, Reader, Schema, SchemaError, Timestamp, TxnId, put_bytes,
+    ConnectionId, Data, DecodeError, Identity, Reader, Schema, Timestamp, TxnId, put_bytes,
     put_varint,
 };
 
 use super::effects::{self, Effect};
-use crate::store::{Table, Version};
+use crate::store::{MigrationError, Table, Version};
 
 /// A payload's first byte. A new layout takes a new number, so this is also its version.
 const SCHEMA_V1: u8 = 1;
@@ -28,12 +28,9 @@ pub enum FrameError {
     /// The schema does not parse.
     #[error("unreadable schema: {0}")]
     UnreadableSchema(#[from] serde_json::Error),
-    /// The schema breaks a rule.
-    #[error("invalid schema: {0}")]
-    InvalidSchema(#[from] SchemaError),
-    /// The schema has other tables than the world.
-    #[error("the frame's schema has different tables from the world's")]
-    TablesDiffer,
+    /// The world cannot take the schema.
+    #[error("the frame's schema does not fit the world: {0}")]
+    Migration(#[from] MigrationError),
     /// An effect does not fit the rows that are there.
     #[error("transaction {txn} does not follow from the state of table `{table}`")]
     Mismatch {
@@ -44,34 +41,40 @@ pub enum FrameError {
     },
 }
 
-/// The payload that gives a world its schema, and names the module that goes with it.
+/// The payload that gives a world a schema, and names the module that goes with it.
 pub fn schema_frame(module: &str, schema: &Schema) -> Vec<u8> {
-    let mut payload = vec![SCHEMA_V1];
-    put_bytes(&mut payload, module.as_bytes());
-    serde_json::to_writer(&mut payload, schema).expect("a schema is plain data");
+    let mut payload = Vec::new();
+    put_schema(&mut payload, module, false, schema);
     payload
+}
+
+/// A batch's payload may follow: the calls that belong to the same publish.
+pub(super) fn put_schema(out: &mut Vec<u8>, module: &str, is_rollback: bool, schema: &Schema) {
+    (SCHEMA_V1, is_rollback).encode(out);
+    put_bytes(out, module.as_bytes());
+    put_bytes(out, &serde_json::to_vec(schema).expect("a schema is plain data"));
 }
 
 /// Writes the head of a batch's payload and of each call in it.
 pub(super) struct BatchWriter {
     /// One past the position in the batch of the last call kept.
     next_call: usize,
-    sender: Identity,
+    sender: (Identity, ConnectionId),
 }
 
 impl BatchWriter {
     pub fn start(out: &mut Vec<u8>, time: Timestamp, seed: u64) -> Self {
         (BATCH_V1, time, seed).encode(out);
-        Self { next_call: 0, sender: Identity::SERVER }
+        Self { next_call: 0, sender: (Identity::SERVER, ConnectionId::NONE) }
     }
 
     /// Opens a record. Its effects follow; then it is kept, or cut off again.
     #[inline]
     pub fn open(&self, out: &mut Vec<u8>, at: usize, call: &Invocation<'_>) {
-        let new_sender = call.sender != self.sender;
+        let new_sender = (call.sender, call.connection) != self.sender;
         put_varint(out, ((at - self.next_call) as u64) << 1 | u64::from(new_sender));
         if new_sender {
-            call.sender.encode(out);
+            (call.sender, call.connection).encode(out);
         }
         put_varint(out, call.reducer.0.into());
         put_bytes(out, call.args);
@@ -80,42 +83,32 @@ impl BatchWriter {
     #[inline]
     pub fn keep(&mut self, out: &mut Vec<u8>, at: usize, call: &Invocation<'_>) {
         out.push(effects::END);
-        *self = Self { next_call: at + 1, sender: call.sender };
+        *self = Self { next_call: at + 1, sender: (call.sender, call.connection) };
     }
 }
 
 /// Applies one frame's payload. A world starts as `Version::new(Schema::default())`.
 pub fn apply_frame(version: &mut Version, payload: &[u8]) -> Result<(), FrameError> {
     let mut reader = Reader::new(payload);
-    match reader.byte()? {
-        SCHEMA_V1 => {
-            let module = reader.text()?;
-            apply_schema(version, serde_json::from_slice(reader.rest())?)?;
-            version.module = module.into();
-            Ok(())
+    if payload.first() == Some(&SCHEMA_V1) {
+        let ((_, is_rollback), module) = (<(u8, bool)>::decode(&mut reader)?, reader.text()?);
+        *version = version.migrate(&serde_json::from_slice(reader.bytes()?)?)?.0;
+        version.note_module(module, is_rollback);
+        if reader.is_empty() {
+            return Ok(());
         }
+    }
+    match reader.byte()? {
         BATCH_V1 => apply_batch(version, reader),
         kind => Err(FrameError::UnknownKind(kind)),
     }
-}
-
-fn apply_schema(version: &mut Version, schema: Schema) -> Result<(), FrameError> {
-    if version.schema().tables.is_empty() {
-        *version = Version::new(schema)?;
-    } else if version.schema().tables == schema.tables {
-        schema.check()?;
-        version.replace_reducers(schema);
-    } else {
-        return Err(FrameError::TablesDiffer);
-    }
-    Ok(())
 }
 
 fn apply_batch(version: &mut Version, mut reader: Reader<'_>) -> Result<(), FrameError> {
     (version.time, _) = <(Timestamp, u64)>::decode(&mut reader)?;
     while !reader.is_empty() {
         if reader.varint()? & 1 == 1 {
-            Identity::decode(&mut reader)?;
+            <(Identity, ConnectionId)>::decode(&mut reader)?;
         }
         let (_reducer, _args) = (reader.varint()?, reader.bytes()?);
         version.txn.0 += 1;

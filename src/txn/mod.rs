@@ -12,11 +12,16 @@ mod executor;
 mod frame;
 mod operations;
 mod planner;
+mod previous;
+mod publish;
 mod select;
 mod speculate;
+mod system;
 mod transaction;
 
-pub use batch::{Batch, Committed, Events, Outcome};
+pub use batch::{Batch, Cause, Committed, Events, LogLine, Origin, Outcome};
 pub use executor::{Executor, ExecutorStats};
 pub use frame::{FrameError, apply_frame, schema_frame};
 pub use planner::Strategy;
+pub use publish::{Publish, PublishError};
+pub(crate) use system::next_due;

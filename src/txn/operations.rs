@@ -4,16 +4,21 @@
 
 use std::fmt::Display;
 use std::ops::Range;
+use std::time::Instant;
 
 use smallvec::SmallVec;
-use worldkeep_module::host::{Host, HostError, RowKey, Selection, SweepColumn, SweepKernel};
-use worldkeep_schema::{ColumnId, IndexId, Leaf, Reader, TableId, TableKind, json};
+use worldkeep_module::host::{Host, HostError, Level, RowKey, Selection, SweepColumn, SweepKernel};
+use worldkeep_schema::{
+    ColumnId, Duration, IndexId, Leaf, Reader, ReducerId, TableId, TableKind, TimerId, Timestamp,
+    json,
+};
 
 use super::conflicts::{ALL_LEAVES, Target, key_hash, leaf_bits, number_hash};
 use super::effects::Changes;
+use super::previous;
 use super::select::select;
 use super::transaction::{Tracking, Transaction, too_large};
-use crate::limits::{ROW_BYTES_MAX, ROWS_MAX};
+use crate::limits::{LOG_LINES_PER_CALL_MAX, ROW_BYTES_MAX, ROWS_MAX};
 use crate::store::{IndexRole, Parts, Row, RowId, Table, Version};
 
 /// Where in a row auto-increment numbers have been written.
@@ -25,8 +30,9 @@ pub(super) fn refuse(table: &Table, why: impl Display) -> HostError {
 }
 
 #[inline]
-fn table_of(version: &Version, id: TableId) -> Result<&Table, HostError> {
-    version.table(id).ok_or_else(|| HostError(format!("there is no table number {}", id.0).into()))
+fn table_of(version: &Version, visible: usize, id: TableId) -> Result<&Table, HostError> {
+    let table = version.table(id).filter(|_| id.index() < visible);
+    table.ok_or_else(|| HostError(format!("there is no table number {}", id.0).into()))
 }
 
 #[inline]
@@ -230,7 +236,7 @@ impl Transaction<'_> {
         filled: &mut Filled,
     ) -> Result<(), HostError> {
         self.check_size()?;
-        let table = table_of(self.version, id)?;
+        let table = table_of(self.version, self.visible_tables, id)?;
         self.tracking.fill_counted(id, table, row, filled)?;
         let mut parts = Parts::new();
         split_row(table, row, &mut parts)?;
@@ -254,7 +260,7 @@ impl Host for Transaction<'_> {
         column: Option<ColumnId>,
         out: &mut Vec<u8>,
     ) -> Result<bool, HostError> {
-        let table = table_of(self.version, id)?;
+        let table = table_of(self.version, self.visible_tables, id)?;
         let leaves = match column {
             Some(column) => leaves_of(table, column)?,
             None => 0..table.shape.layout.leaves.len(),
@@ -275,7 +281,7 @@ impl Host for Transaction<'_> {
 
     fn update(&mut self, id: TableId, index: IndexId, new: &[u8]) -> Result<bool, HostError> {
         self.check_size()?;
-        let table = table_of(self.version, id)?;
+        let table = table_of(self.version, self.visible_tables, id)?;
         let index = unique_index(table, index)?;
         let mut parts = Parts::new();
         split_row(table, new, &mut parts)?;
@@ -303,7 +309,7 @@ impl Host for Transaction<'_> {
         value: &[u8],
     ) -> Result<bool, HostError> {
         self.check_size()?;
-        let table = table_of(self.version, id)?;
+        let table = table_of(self.version, self.visible_tables, id)?;
         let leaves = leaves_of(table, column)?;
         let mut parts = Parts::new();
         split(table, leaves.clone(), value, &mut parts)?;
@@ -320,7 +326,7 @@ impl Host for Transaction<'_> {
 
     fn delete(&mut self, RowKey { table: id, index, key }: RowKey<'_>) -> Result<bool, HostError> {
         self.check_size()?;
-        let table = table_of(self.version, id)?;
+        let table = table_of(self.version, self.visible_tables, id)?;
         let Some(row) = self.tracking.find_given(id, table, index, key, true)? else {
             return Ok(false);
         };
@@ -336,7 +342,7 @@ impl Host for Transaction<'_> {
         limit: u32,
         out: &mut Vec<u8>,
     ) -> Result<u32, HostError> {
-        let table = table_of(self.version, id)?;
+        let table = table_of(self.version, self.visible_tables, id)?;
         let rows = select(&mut self.tracking, id, table, selection, limit as usize)?;
         rows.iter().for_each(|row| row.encode(out));
         Ok(rows.len() as u32)
@@ -349,7 +355,7 @@ impl Host for Transaction<'_> {
         limit: u32,
     ) -> Result<u32, HostError> {
         self.check_size()?;
-        let table = table_of(self.version, id)?;
+        let table = table_of(self.version, self.visible_tables, id)?;
         let rows = select(&mut self.tracking, id, table, selection, limit as usize)?;
         let rows: Vec<RowId> = rows.iter().map(|row| row.id).collect();
         for &row in &rows {
@@ -360,7 +366,7 @@ impl Host for Transaction<'_> {
     }
 
     fn count(&mut self, id: TableId) -> Result<u32, HostError> {
-        let table = table_of(self.version, id)?;
+        let table = table_of(self.version, self.visible_tables, id)?;
         self.tracking.read(id, false, || Target::Membership);
         Ok(table.len() as u32)
     }
@@ -372,7 +378,7 @@ impl Host for Transaction<'_> {
         kernel: &SweepKernel<'_>,
     ) -> Result<(), HostError> {
         self.check_size()?;
-        let table = table_of(self.version, id)?;
+        let table = table_of(self.version, self.visible_tables, id)?;
         for (at, column) in columns.iter().enumerate() {
             check_sweep_column(table, column, &columns[..at])?;
         }
@@ -382,6 +388,54 @@ impl Host for Transaction<'_> {
         }
         self.sweep_table(id, columns, kernel);
         Ok(())
+    }
+
+    fn schedule(
+        &mut self,
+        reducer: ReducerId,
+        args: &[u8],
+        due: Timestamp,
+        period: Option<Duration>,
+    ) -> Result<TimerId, HostError> {
+        self.set_timer(reducer, args, due, period)
+    }
+
+    fn cancel(&mut self, timer: TimerId) -> Result<bool, HostError> {
+        self.remove_timer(timer)
+    }
+
+    fn read_previous(
+        &mut self,
+        table: &str,
+        row_type: &str,
+        cursor: &mut u32,
+        limit: u32,
+        out: &mut Vec<u8>,
+    ) -> Result<u32, HostError> {
+        let previous =
+            self.journal.previous.as_ref().ok_or_else(|| "only a migration can read it".into());
+        (previous
+            .and_then(|version| previous::read(version, (table, row_type), cursor, limit, out)))
+        .map_err(|why| HostError(format!("the earlier table `{table:.128}`: {why}").into()))
+    }
+
+    fn log(&mut self, level: Level, text: &str) {
+        self.add_log(level, text);
+    }
+
+    fn begin_span(&mut self) -> u32 {
+        let spans = &mut self.journal.spans;
+        if spans.len() == LOG_LINES_PER_CALL_MAX {
+            return u32::MAX;
+        }
+        spans.push(Instant::now());
+        spans.len() as u32 - 1
+    }
+
+    fn end_span(&mut self, span: u32, name: &str) {
+        if let Some(elapsed) = self.journal.spans.get(span as usize).map(Instant::elapsed) {
+            self.add_log(Level::Info, &format!("{name:.256} took {elapsed:.1?}"));
+        }
     }
 }
 

@@ -103,7 +103,13 @@ impl Planner {
             let reducer = batch.reducer(call);
             let gain = match last {
                 Some((same, gain)) if same == reducer => gain,
-                _ => last.insert((reducer, gain_ns(self.reducers[reducer.index()]))).1,
+                _ => {
+                    last.insert((
+                        reducer,
+                        self.reducers.get(reducer.index()).copied().map_or(0.0, &gain_ns),
+                    ))
+                    .1
+                }
             };
             if gain > 0.0 {
                 total += gain;
@@ -117,7 +123,10 @@ impl Planner {
     }
 
     pub fn note_cost(&mut self, reducer: ReducerId, cost: Duration) {
-        let estimate = &mut self.reducers[reducer.index()].cost_ns;
+        let Some(Estimate { cost_ns: estimate, .. }) = self.reducers.get_mut(reducer.index())
+        else {
+            return;
+        };
         // A run that the kernel preempted must not make a cheap reducer look dear.
         let sample = (cost.as_nanos() as f32).min(4.0 * *estimate + TRACKING_NS);
         blend(estimate, sample, 1.0 / 8.0);
@@ -125,7 +134,9 @@ impl Planner {
 
     pub fn note_attempt(&mut self, reducer: ReducerId, cost: Duration, stood: bool) {
         self.note_cost(reducer, cost.saturating_sub(Duration::from_nanos(TRACKING_NS as u64)));
-        blend(&mut self.reducers[reducer.index()].aborts, f32::from(u8::from(!stood)), 1.0 / 128.0);
+        if let Some(estimate) = self.reducers.get_mut(reducer.index()) {
+            blend(&mut estimate.aborts, f32::from(u8::from(!stood)), 1.0 / 128.0);
+        }
     }
 
     pub fn note_parallel_phase(&mut self, work: Duration, elapsed: Duration) {

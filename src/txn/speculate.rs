@@ -10,10 +10,10 @@ use std::time::{Duration, Instant};
 use worldkeep_module::host::Module;
 use worldkeep_schema::Isolation;
 
-use super::Batch;
 use super::conflicts::WriteSet;
 use super::effects;
 use super::transaction::{Drawn, Journal, ReadLog, Tracking, Transaction};
+use super::{Batch, LogLine};
 use crate::limits::SCRATCH_BYTES_KEPT;
 use crate::store::Version;
 
@@ -26,6 +26,7 @@ pub(super) struct Attempt {
     reads: Range<usize>,
     effects: Range<usize>,
     events: Range<usize>,
+    logs: Vec<LogLine>,
 }
 
 /// A worker's buffers, kept from window to window. Aligned so that two workers share no line.
@@ -75,8 +76,8 @@ impl Worker {
             let invocation = window.batch.invocation(call, version.time);
             let tracking = Tracking::Reads(&mut self.log, window.drawn);
             let mut transaction = Transaction::begin(&mut version, &mut self.journal, tracking);
-            let result = transaction.run(window.module, &invocation);
-            transaction.undo_store();
+            let result = transaction.run(window.module, window.batch.cause(call), &invocation);
+            transaction.undo_store(0);
             self.journal.effects.push(effects::END);
             self.log.own_rows.clear();
             let (ends, now) = (self.ends(), Instant::now());
@@ -88,6 +89,7 @@ impl Worker {
                 reads: reads..ends.0,
                 effects: effects..ends.1,
                 events: events..ends.2,
+                logs: std::mem::take(&mut self.journal.logs),
             });
         }
         self.journal.trim();
@@ -115,6 +117,7 @@ impl Worker {
         transaction.apply(&self.journal.effects[attempt.effects.clone()]);
         let events = &self.journal.events.0[attempt.events.clone()];
         transaction.journal.events.0.extend_from_slice(events);
+        transaction.journal.logs.extend_from_slice(&attempt.logs);
         attempt.result.clone()
     }
 }

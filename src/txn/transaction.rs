@@ -6,16 +6,20 @@
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Mutex;
+use std::time::Instant;
 
 use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
-use worldkeep_module::host::{Invocation, Module, SweepColumn, SweepKernel};
-use worldkeep_schema::{Reader, TableId, TableKind};
+use worldkeep_module::host::{Invocation, Level, Module, SweepColumn, SweepKernel};
+use worldkeep_schema::{Reader, ReducerId, TableId, TableKind};
 
-use super::Events;
+use super::batch::NO_REDUCER;
 use super::conflicts::{Read, Target, WriteSet, leaf_bits};
 use super::effects::{self, Effect};
-use crate::limits::{ERROR_BYTES_MAX, SCRATCH_BYTES_KEPT, TXN_BYTES_MAX};
+use super::{Cause, Events, LogLine};
+use crate::limits::{
+    ERROR_BYTES_MAX, LOG_LINE_BYTES_MAX, LOG_LINES_PER_CALL_MAX, SCRATCH_BYTES_KEPT, TXN_BYTES_MAX,
+};
 use crate::store::{Key, Parts, RowId, Table, Version, append_value};
 
 enum Undo {
@@ -31,6 +35,11 @@ enum Undo {
 pub(super) struct Journal {
     pub effects: Vec<u8>,
     pub events: Events,
+    pub logs: Vec<LogLine>,
+    /// When each of the running call's timing spans began.
+    pub spans: Vec<Instant>,
+    /// During a publish, the world before it.
+    pub previous: Option<Version>,
     undo: Vec<(TableId, Undo)>,
     old_values: Vec<u8>,
 }
@@ -61,6 +70,10 @@ pub(super) struct Transaction<'a> {
     pub version: &'a mut Version,
     pub journal: &'a mut Journal,
     pub tracking: Tracking<'a>,
+    /// Tables from this id on are the engine's, and out of the module's reach.
+    pub visible_tables: usize,
+    reducer: ReducerId,
+    logs_start: usize,
     effects_start: usize,
     events_start: usize,
     /// Set while the store is half changed. A panic then is the engine's, and cannot be undone.
@@ -77,12 +90,40 @@ impl<'a> Transaction<'a> {
         journal.undo.clear();
         journal.old_values.clear();
         let (effects_start, events_start) = (journal.effects.len(), journal.events.0.len());
-        Self { version, journal, tracking, effects_start, events_start, editing: false }
+        journal.spans.clear();
+        let (visible_tables, logs_start) = (version.schema().tables.len(), journal.logs.len());
+        Self {
+            version,
+            journal,
+            tracking,
+            visible_tables,
+            reducer: NO_REDUCER,
+            logs_start,
+            effects_start,
+            events_start,
+            editing: false,
+        }
     }
 
-    /// Runs a reducer. If it fails or panics, the store and the journal are as they were.
+    /// Runs a call. If its reducer fails or panics, all that the reducer did is undone.
     #[inline]
-    pub fn run(&mut self, module: &dyn Module, call: &Invocation<'_>) -> Result<(), Box<str>> {
+    pub fn run(
+        &mut self,
+        module: &dyn Module,
+        cause: Cause,
+        call: &Invocation<'_>,
+    ) -> Result<(), Box<str>> {
+        let mut undo_kept = 0;
+        if cause != Cause::Request {
+            if !self.open_call(cause, call).map_err(|why| why.0)? || call.reducer == NO_REDUCER {
+                return Ok(());
+            }
+            if cause != Cause::Connect {
+                (undo_kept, self.effects_start) =
+                    (self.journal.undo.len(), self.journal.effects.len());
+            }
+        }
+        self.reducer = call.reducer;
         let mut why = match catch_unwind(AssertUnwindSafe(|| module.call(call, self))) {
             Ok(Ok(())) if !self.is_too_large() => return Ok(()),
             Ok(Ok(())) => too_large(),
@@ -91,7 +132,9 @@ impl<'a> Transaction<'a> {
             Err(panic) => {
                 let text = panic.downcast_ref::<String>().map(String::as_str);
                 let text = text.or(panic.downcast_ref::<&str>().copied());
-                format!("the reducer panicked: {}", text.unwrap_or("no message"))
+                let why = format!("the reducer panicked: {}", text.unwrap_or("no message"));
+                self.add_log(Level::Error, &why);
+                why
             }
         };
         // A worker's effects also cover transient tables, so the call may yet fit on the committer.
@@ -100,7 +143,7 @@ impl<'a> Transaction<'a> {
         {
             log.needs_committer = true;
         }
-        self.undo_store();
+        self.undo_store(undo_kept);
         self.journal.effects.truncate(self.effects_start);
         self.journal.events.0.truncate(self.events_start);
         why.truncate(why.floor_char_boundary(ERROR_BYTES_MAX));
@@ -109,15 +152,26 @@ impl<'a> Transaction<'a> {
 
     #[inline]
     pub fn is_too_large(&self) -> bool {
-        let Journal { effects, events, undo, old_values } = &*self.journal;
+        let Journal { effects, events, undo, old_values, .. } = &*self.journal;
         let written = effects.len() - self.effects_start + events.0.len() - self.events_start;
         written.max(old_values.len()).max(undo.len() * size_of::<Undo>()) > TXN_BYTES_MAX
     }
 
-    /// Puts the store back as it was at `begin`, leaving the effects.
-    pub fn undo_store(&mut self) {
+    pub fn add_log(&mut self, level: Level, text: &str) {
+        let logs = &mut self.journal.logs;
+        if logs.len() - self.logs_start
+            < LOG_LINES_PER_CALL_MAX + usize::from(level == Level::Error)
+        {
+            let reducer = self.version.schema().reducers[self.reducer.index()].name.clone();
+            let text = text[..text.floor_char_boundary(LOG_LINE_BYTES_MAX)].into();
+            logs.push(LogLine { level, reducer, text });
+        }
+    }
+
+    /// Takes back every change to the store but the first `kept`, leaving the effects.
+    pub fn undo_store(&mut self, kept: usize) {
         let Journal { undo, old_values, .. } = &mut *self.journal;
-        for (id, step) in undo.drain(..).rev() {
+        for (id, step) in undo.drain(kept..).rev() {
             let table = self.version.at_mut(id);
             match step {
                 Undo::Inserted(row) => table.remove(row),

@@ -55,7 +55,7 @@ fn a_frame_that_does_not_follow_from_the_world_is_refused_with_the_reason() {
         refusal(&world.frames[1]).to_string(),
         "transaction 2 does not follow from the state of table `account`"
     );
-    assert!(matches!(refusal(&schema_frame("other", module().schema())), FrameError::TablesDiffer));
+    assert!(matches!(refusal(&schema_frame("other", module().schema())), FrameError::Migration(_)));
     assert!(matches!(refusal(&[99]), FrameError::UnknownKind(99)));
     assert!(matches!(refusal(&[]), FrameError::Malformed(_)));
 }

@@ -54,7 +54,14 @@ impl Model {
     pub fn run(&mut self, module: &dyn Module, call: &Call) -> Result<(), String> {
         let Call(reducer, sender, ref args) = *call;
         let reducer = self.schema.reducer_id(reducer).unwrap();
-        let call = Invocation { reducer, args, sender, time: Timestamp(0), seed: 0 };
+        let call = Invocation {
+            reducer,
+            args,
+            sender,
+            connection: Default::default(),
+            time: Timestamp(0),
+            seed: 0,
+        };
         let (tables, events) = (self.tables.clone(), self.events.len());
         let result = catch_unwind(AssertUnwindSafe(|| module.call(&call, self)));
         let result = result.unwrap_or_else(|panic| {

@@ -86,6 +86,7 @@ impl Host for FixedBalances {
 fn a_warm_transfer_does_not_allocate() {
     let bank = bank::module();
     let call = Invocation {
+        connection: Default::default(),
         reducer: bank.schema().reducer_id("transfer").unwrap(),
         args: &(1u32, 2u32, 30i64).to_bytes(),
         sender: Identity::SERVER,

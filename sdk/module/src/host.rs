@@ -6,7 +6,10 @@
 use std::fmt;
 use std::ops::Bound;
 
-use worldkeep_schema::{ColumnId, Identity, IndexId, ReducerId, Schema, TableId, Timestamp};
+use worldkeep_schema::{
+    ColumnId, ConnectionId, Duration, Identity, IndexId, ReducerId, Schema, TableId, TimerId,
+    Timestamp,
+};
 
 /// A world's rules, as the engine runs them. Calls arrive on several threads at once, and one call
 /// may run more than once, so a module keeps no state outside its tables.
@@ -27,6 +30,8 @@ pub struct Invocation<'a> {
     pub args: &'a [u8],
     /// Who called.
     pub sender: Identity,
+    /// The connection that the call came over.
+    pub connection: ConnectionId,
     /// The time of the call's batch. It never goes back.
     pub time: Timestamp,
     /// The seed for the call's randomness; the same if the call runs again.
@@ -116,7 +121,22 @@ pub enum SweepSlice<'a> {
 /// A sweep's body. It gets one slice for each column asked for, all over the same rows.
 pub type SweepKernel<'a> = dyn Fn(&mut [SweepSlice<'_>]) + Sync + 'a;
 
+/// How much a line of the module's log matters.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Level {
+    /// Detail for the module's author.
+    Debug,
+    /// Ordinary news.
+    Info,
+    /// Something looks wrong.
+    Warn,
+    /// Something is wrong.
+    Error,
+}
+
 /// The database, as one transaction sees it: its own writes included.
+///
+/// The provided methods are those of a host with tables and nothing else, such as a test's model.
 pub trait Host {
     /// Appends the row, or one column of it, to `out`. False if there is no such row.
     fn get(
@@ -166,4 +186,53 @@ pub trait Host {
         columns: &[SweepColumn],
         kernel: &SweepKernel<'_>,
     ) -> Result<(), HostError>;
+
+    /// Sets a durable timer that runs a [`Trigger::Scheduled`](worldkeep_schema::Trigger) reducer at
+    /// `due`, and then again every `period` if there is one.
+    fn schedule(
+        &mut self,
+        reducer: ReducerId,
+        args: &[u8],
+        due: Timestamp,
+        period: Option<Duration>,
+    ) -> Result<TimerId, HostError> {
+        _ = (reducer, args, due, period);
+        Err(HostError("this host has no timers".into()))
+    }
+
+    /// Removes a timer. False if it has already ended.
+    fn cancel(&mut self, timer: TimerId) -> Result<bool, HostError> {
+        _ = timer;
+        Ok(false)
+    }
+
+    /// In a migration: appends up to `limit` rows that a table held before the publish, and returns
+    /// how many. `row_type` is the JSON of a struct type whose fields name some of its columns.
+    /// `cursor` starts at 0 and is moved on.
+    fn read_previous(
+        &mut self,
+        table: &str,
+        row_type: &str,
+        cursor: &mut u32,
+        limit: u32,
+        out: &mut Vec<u8>,
+    ) -> Result<u32, HostError> {
+        _ = (table, row_type, cursor, limit, out);
+        Err(HostError("this host runs no migrations".into()))
+    }
+
+    /// Adds a line to the module's log. It is kept even if the call fails, and once if it runs twice.
+    fn log(&mut self, level: Level, text: &str) {
+        _ = (level, text);
+    }
+
+    /// Starts timing something. The module never sees the time, so its results stay repeatable.
+    fn begin_span(&mut self) -> u32 {
+        0
+    }
+
+    /// Logs the time since [`begin_span`](Self::begin_span) gave `span`.
+    fn end_span(&mut self, span: u32, name: &str) {
+        _ = (span, name);
+    }
 }

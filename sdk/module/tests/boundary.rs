@@ -96,6 +96,7 @@ impl Host for Recorder {
 fn call(reducer: &str, args: impl Data) -> Result<Vec<String>, String> {
     let (rules, mut host) = (module(), Recorder::default());
     let invocation = Invocation {
+        connection: Default::default(),
         reducer: rules.schema().reducer_id(reducer).unwrap(),
         args: &args.to_bytes(),
         sender: Identity::SERVER,

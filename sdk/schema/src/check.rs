@@ -6,12 +6,14 @@ use crate::limits::{
     INDEXES_MAX, LATEST_LEAVES_MAX, LEAVES_MAX, NAME_BYTES_MAX, REDUCERS_MAX, TABLES_MAX,
     TYPE_DEPTH_MAX,
 };
-use crate::{Field, IndexKind, Layout, ReducerDef, Schema, TableDef, TableKind, Trigger, Type};
+use crate::{
+    Field, IndexKind, Layout, Reader, ReducerDef, Schema, TableDef, TableKind, Trigger, Type,
+};
 
 /// Why a schema cannot be used: the table or reducer, and the rule it breaks.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
-pub struct SchemaError(String);
+pub struct SchemaError(pub(crate) String);
 
 macro_rules! require {
     ($condition:expr, $($message:tt)+) => {
@@ -29,6 +31,12 @@ impl Schema {
             .and(check_names("reducer", self.reducers.iter().map(|r| &r.name), REDUCERS_MAX))
             .map_err(SchemaError)?;
         self.tables.iter().try_for_each(TableDef::check)?;
+        for (trigger, hook) in [(Trigger::Connect, "connect"), (Trigger::Disconnect, "disconnect")]
+        {
+            if self.reducers.iter().filter(|reducer| reducer.trigger == trigger).count() > 1 {
+                return Err(SchemaError(format!("a module may have only one {hook} hook")));
+            }
+        }
         self.reducers.iter().try_for_each(|reducer| {
             check_reducer(reducer)
                 .map_err(|why| SchemaError(format!("reducer `{}`: {why}", reducer.name)))
@@ -69,7 +77,7 @@ fn check_fields(fields: &[Field], depth: usize) -> Result<(), String> {
     fields.iter().try_for_each(|field| check_type(&field.ty, depth + 1))
 }
 
-fn check_type(ty: &Type, depth: usize) -> Result<(), String> {
+pub(crate) fn check_type(ty: &Type, depth: usize) -> Result<(), String> {
     require!(depth <= TYPE_DEPTH_MAX, "types nest deeper than the limit of {TYPE_DEPTH_MAX}");
     match ty {
         Type::Option(inner) | Type::Vec(inner) => check_type(inner, depth + 1),
@@ -93,6 +101,12 @@ fn check_columns(table: &TableDef) -> Result<(), String> {
     for column in &table.columns {
         let name = &column.name;
         check_type(&column.ty, 0).map_err(|why| format!("column `{name}`: {why}"))?;
+        if let Some(default) = &column.default {
+            let mut reader = Reader::new(default);
+            (column.ty.take(&mut reader).and_then(|_| reader.finish())).map_err(|why| {
+                format!("the default of column `{name}` is not {}: {why}", column.ty)
+            })?;
+        }
         if column.auto_increment {
             require!(column.ty.is_integer(), "auto-increment column `{name}` must be an integer");
             require!(table.kind != TableKind::Event, "an event table cannot auto-increment");
@@ -167,7 +181,7 @@ fn check_leaves(table: &TableDef, layout: &Layout) -> Result<(), String> {
 
 fn check_reducer(reducer: &ReducerDef) -> Result<(), String> {
     require!(
-        reducer.trigger == Trigger::Call || reducer.params.is_empty(),
+        matches!(reducer.trigger, Trigger::Call | Trigger::Scheduled) || reducer.params.is_empty(),
         "the server calls it, so it can take no arguments"
     );
     require!(reducer.trigger != Trigger::Tick { period_ms: 0 }, "its period must be 1 ms or more");

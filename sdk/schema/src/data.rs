@@ -1,7 +1,8 @@
 //! The bridge between Rust values and their encoding.
 
 use crate::{
-    Bytes, DecodeError, Duration, Field, Identity, Reader, Timestamp, Type, put_bytes, put_varint,
+    Bytes, ConnectionId, DecodeError, Duration, Field, Identity, Reader, TimerId, Timestamp, Type,
+    put_bytes, put_varint,
 };
 
 /// A Rust type that can be a column, a field or an argument.
@@ -77,6 +78,8 @@ scalar!(Bytes, Bytes, |v, out| put_bytes(out, &v.0), |r| r.bytes().map(|b| Self(
 scalar!(Identity, Identity, |v, out| out.extend_from_slice(&v.0), |r| r.array().map(Self));
 scalar!(Timestamp, Timestamp, |v, out| v.0.encode(out), |r| i64::decode(r).map(Self));
 scalar!(Duration, Duration, |v, out| v.0.encode(out), |r| i64::decode(r).map(Self));
+scalar!(ConnectionId, U64, |v, out| v.0.encode(out), |r| u64::decode(r).map(Self));
+scalar!(TimerId, U64, |v, out| v.0.encode(out), |r| u64::decode(r).map(Self));
 
 impl<T: Data> Data for Option<T> {
     fn data_type() -> Type {

@@ -47,6 +47,12 @@ impl Schema {
         self.tables.iter().position(|table| table.name == name).map(|at| TableId(at as u16))
     }
 
+    /// The reducers with this trigger.
+    pub fn triggered_by(&self, trigger: Trigger) -> impl Iterator<Item = ReducerId> {
+        let reducers = self.reducers.iter().enumerate();
+        reducers.filter(move |(_, def)| def.trigger == trigger).map(|(at, _)| ReducerId(at as u16))
+    }
+
     /// The reducer of this name.
     pub fn reducer_id(&self, name: &str) -> Option<ReducerId> {
         self.reducers.iter().position(|def| def.name == name).map(|at| ReducerId(at as u16))
@@ -73,6 +79,9 @@ pub struct TableDef {
     /// The spatial index.
     #[serde(default)]
     pub grid: Option<GridDef>,
+    /// The name it had in the module before. A publish then keeps its rows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub renamed_from: Option<String>,
 }
 
 impl TableDef {
@@ -111,12 +120,25 @@ pub struct ColumnDef {
     /// Set when area subscribers need only the newest value.
     #[serde(default)]
     pub latest: Option<Latest>,
+    /// The encoded value that existing rows get when the column is added; else the type's zero.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub default: Option<Vec<u8>>,
+    /// The name it had in the module before. A publish then keeps its values.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub renamed_from: Option<String>,
 }
 
 impl ColumnDef {
     /// An exact column with no auto-increment.
     pub fn new(name: &str, ty: Type) -> Self {
-        Self { name: name.into(), ty, auto_increment: false, latest: None }
+        Self {
+            name: name.into(),
+            ty,
+            auto_increment: false,
+            latest: None,
+            default: None,
+            renamed_from: None,
+        }
     }
 }
 
@@ -197,6 +219,14 @@ pub enum Trigger {
     Call,
     /// The world's creation.
     Init,
+    /// The publish that first brings a reducer of this name to an existing world.
+    Migrate,
+    /// A player connecting. If it fails, the player is turned away.
+    Connect,
+    /// A player's connection ending, also by a crash of the server.
+    Disconnect,
+    /// A timer.
+    Scheduled,
     /// A fixed rate.
     Tick {
         /// The time from one run to the next.

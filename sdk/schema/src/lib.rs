@@ -5,6 +5,7 @@
 
 mod check;
 mod codec;
+mod convert;
 mod data;
 mod definition;
 pub mod json;
@@ -16,11 +17,12 @@ mod types;
 
 pub use check::SchemaError;
 pub use codec::{DecodeError, Reader, put_bytes, put_signed, put_varint};
+pub use convert::{Conversion, ConvertError};
 pub use data::Data;
 pub use definition::{
     Access, ColumnDef, ColumnId, GridDef, IndexDef, IndexId, IndexKind, Isolation, Latest,
     ReducerDef, ReducerId, Schema, TableDef, TableId, TableKind, Trigger,
 };
 pub use layout::{GridLeaves, Layout, Leaf};
-pub use scalars::{Bytes, Duration, Identity, Timestamp, TxnId};
+pub use scalars::{Bytes, ConnectionId, Duration, Identity, TimerId, Timestamp, TxnId};
 pub use types::{Field, Type, Variant};

@@ -99,3 +99,16 @@ impl fmt::Display for TxnId {
         self.0.fmt(f)
     }
 }
+
+/// Tells one connection from every other to the same world, across restarts too.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ConnectionId(pub u64);
+
+impl ConnectionId {
+    /// The connection of calls that come over HTTP or from the server itself.
+    pub const NONE: Self = Self(0);
+}
+
+/// Names a timer. No two timers of a world ever have the same id.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TimerId(pub u64);

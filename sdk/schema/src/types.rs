@@ -110,6 +110,19 @@ impl Type {
         }
     }
 
+    /// The encoding of the type's zero: 0, empty, absent, or the first variant with zeros in it.
+    pub fn zero(&self) -> Vec<u8> {
+        let of_fields =
+            |fields: &[Field]| fields.iter().flat_map(|field| field.ty.zero()).collect();
+        match self {
+            Self::Struct { fields, .. } => of_fields(fields),
+            Self::Enum { variants, .. } => {
+                [vec![0, 0], variants.first().map_or(Vec::new(), |v| of_fields(&v.fields))].concat()
+            }
+            other => vec![0; other.plain_width().unwrap_or(1)],
+        }
+    }
+
     /// Checks the next value in `reader` against this type, and returns its bytes.
     #[inline]
     pub fn take<'a>(&self, reader: &mut Reader<'a>) -> Result<&'a [u8], DecodeError> {
@@ -141,6 +154,11 @@ impl Type {
             }
             plain => plain.take(reader).map(drop),
         }
+    }
+
+    /// Checks the rules that a schema's types must meet, which bound the work of reading a value.
+    pub fn check(&self) -> Result<(), crate::SchemaError> {
+        crate::check::check_type(self, 0).map_err(crate::SchemaError)
     }
 
     /// Checks one value for each field in turn.

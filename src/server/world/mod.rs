@@ -84,7 +84,7 @@ impl World {
     }
 
     pub(super) fn module_name(&self) -> String {
-        self.version().module.to_string()
+        self.version().module().unwrap_or_default().into()
     }
 
     #[inline]

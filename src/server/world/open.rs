@@ -57,7 +57,7 @@ impl World {
     ) -> Result<(Arc<Self>, Threads), ServerError> {
         let refuse = |why: String| ServerError::World { world: name.into(), why };
         let (mut log, mut version) = recover(name, &dir.join("log"), around)?;
-        let module = around.modules.get(&version.module).map_err(refuse)?;
+        let module = around.modules.get(version.module().unwrap_or_default()).map_err(refuse)?;
         adopt_reducers(&mut log, &mut version, &*module).map_err(refuse)?;
         let mut executor = Executor::new(version, module.clone(), Strategy::Adaptive);
         initialise(&mut log, &mut executor).map_err(refuse)?;
@@ -130,10 +130,10 @@ fn adopt_reducers(log: &mut Log, version: &mut Version, module: &dyn Module) -> 
     if version.schema().tables != module.schema().tables {
         return Err(format!(
             "its tables are not those of this program's module `{}`",
-            version.module
+            version.module().unwrap_or_default()
         ));
     }
-    let payload = &schema_frame(&version.module, module.schema());
+    let payload = &schema_frame(version.module().unwrap_or_default(), module.schema());
     apply_frame(version, payload).map_err(|why| why.to_string())?;
     let frame = Frame { first_txn: version.txn().0 + 1, txn_count: 0, payload };
     log.append(frame).and_then(|()| log.commit()).map_err(|why| why.to_string())

@@ -46,6 +46,7 @@ pub fn expand(table: &Declaration) -> TokenStream {
                         columns: ::std::vec![#(#columns),*],
                         indexes: ::std::vec![#(#indexes),*],
                         grid: #grid,
+                        renamed_from: ::std::option::Option::None,
                     },
                 }
             }
@@ -71,6 +72,8 @@ fn column(column: &Column) -> TokenStream {
             ty: #ty::data_type(),
             auto_increment: #auto_increment,
             latest: #latest,
+            default: ::std::option::Option::None,
+            renamed_from: ::std::option::Option::None,
         }
     }
 }

@@ -1,0 +1,14 @@
+//! The server on real sockets and files: in this process, and as the `worldkeep` program.
+
+mod breaches;
+mod calls;
+mod commands;
+mod crashes;
+mod durability;
+mod gated_disk;
+mod http;
+mod players;
+mod process;
+mod site;
+mod subscriptions;
+mod tally;

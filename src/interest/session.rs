@@ -55,6 +55,8 @@ pub(super) struct Session {
     pub notices: Vec<u8>,
     pub outcomes: u32,
     pub is_paused: bool,
+    /// Its views are left half served, so it stays paused until it is forgotten.
+    pub is_closed: bool,
     pub flights: Flights,
     /// Bytes that may be sent now; negative after an overshoot.
     credit: i64,
@@ -71,6 +73,7 @@ impl Session {
             notices: Vec::new(),
             outcomes: 0,
             is_paused: false,
+            is_closed: false,
             flights: Flights::default(),
             credit: BUDGET_BURST_TICKS * policy.bytes_per_tick(),
             membership_tick: 0,
@@ -154,12 +157,7 @@ impl Session {
                 out.truncate(before_marker);
             }
             if parcel.open_bytes() + self.notices.len() > UPDATE_BYTES_MAX {
-                parcel.discard();
-                let reason =
-                    format!("an update is over {} MiB; subscribe to less", UPDATE_BYTES_MAX >> 20);
-                parcel.bytes.extend_from_slice(reason.as_bytes());
-                parcel.finish(self.key, Kind::Close);
-                self.is_paused = true;
+                self.close(parcel);
                 return false;
             }
         }
@@ -176,6 +174,15 @@ impl Session {
                 .finish(self.key, Kind::Reliable { outcomes: std::mem::take(&mut self.outcomes) });
         }
         true
+    }
+
+    /// Ends a session whose update is more than a client accepts.
+    fn close(&mut self, parcel: &mut Parcel) {
+        parcel.discard();
+        let reason = format!("an update is over {} MiB; subscribe to less", UPDATE_BYTES_MAX >> 20);
+        parcel.bytes.extend_from_slice(reason.as_bytes());
+        parcel.finish(self.key, Kind::Close);
+        (self.is_paused, self.is_closed) = (true, true);
     }
 
     fn write_datagrams(&mut self, scene: &Scene<'_>, due: &mut [Due], parcel: &mut Parcel) {

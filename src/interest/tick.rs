@@ -135,7 +135,7 @@ impl Interest {
 
     /// Stops serving a session whose link is not keeping up, or resumes with one diff.
     pub fn set_paused(&mut self, id: SessionId, paused: bool) {
-        let Some(session) = find(&mut self.groups, id) else { return };
+        let Some(session) = find(&mut self.groups, id).filter(|s| !s.is_closed) else { return };
         session.is_paused = paused;
         for view in session.views.iter_mut().filter(|view| paused && view.is_announced) {
             match &mut view.source {

@@ -2,7 +2,7 @@
 
 use worldkeep_client::{CallId, Data, Event, Query, TxnId};
 
-use crate::realm::Bell;
+use crate::realm::{Bell, Look};
 use crate::simulation::{ORIGIN, Simulation, area};
 
 #[test]
@@ -59,4 +59,19 @@ fn each_event_is_delivered_in_order_or_counted_as_missed() {
         }
     }
     assert_eq!((next, gaps), (600, 1));
+}
+
+#[test]
+fn a_client_closed_for_too_large_an_update_is_never_served_again() {
+    let mut sim = Simulation::with_one_player();
+    (0..70).for_each(|_| _ = sim.subscribe(0, Query::Table("look".into())));
+    sim.step();
+    let name = "x".repeat(1 << 20);
+    sim.call("dress", (Look { id: 0, name, tilt: 0, crouched: false, glow: 0.0, colour: 0 },));
+    sim.subscribe(0, Query::Table("vault".into()));
+    sim.step();
+    assert!(sim.players[0].closed.as_ref().unwrap().contains("subscribe to less"));
+    // The network thread may report on the backlog before it hears of the close.
+    sim.set_paused(0, false);
+    assert!(!sim.step());
 }

@@ -96,6 +96,9 @@ impl Session {
                     table.hold(&scene.feeds[&table.table]);
                 }
             }
+            if !self.is_closed && self.notices.len() > UPDATE_BYTES_MAX {
+                self.close(parcel);
+            }
             return;
         }
         let budget = scene.policy.bytes_per_tick();

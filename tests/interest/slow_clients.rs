@@ -1,6 +1,6 @@
 //! Clients that fall behind.
 
-use worldkeep_client::{CallId, Data, Event, Query, TxnId};
+use worldkeep_client::{CallId, Data, Event, Query, TxnId, ViewId};
 
 use crate::realm::{Bell, Look};
 use crate::simulation::{ORIGIN, Simulation, area};
@@ -74,4 +74,17 @@ fn a_client_closed_for_too_large_an_update_is_never_served_again() {
     // The network thread may report on the backlog before it hears of the close.
     sim.set_paused(0, false);
     assert!(!sim.step());
+}
+
+#[test]
+fn a_paused_client_cannot_pile_up_answers_without_bound() {
+    let mut sim = Simulation::with_one_player();
+    sim.subscribe(0, Query::Table("vault".into()));
+    sim.step();
+    sim.set_paused(0, true);
+    let (id, who) = (sim.players[0].id, sim.players[0].who);
+    let absent = Query::Table("x".repeat(128));
+    (0..500_000).for_each(|view| sim.interest.subscribe(id, who, ViewId(1 + view), &absent));
+    sim.step();
+    assert!(sim.players[0].closed.is_some());
 }

@@ -111,7 +111,8 @@ impl AreaView {
             if is_exhausted || worldkeep_simd::count_below(distances, reach) > count {
                 // No distance is negative, so they sort as their bits do, and NaN sorts last.
                 let bits: &mut [u32] = bytemuck::cast_slice_mut(distances);
-                return f32::from_bits(*bits.select_nth_unstable(count).1);
+                // NaN means that too few have a position, and `min` turns it into infinity.
+                return f32::from_bits(*bits.select_nth_unstable(count).1).min(f32::INFINITY);
             }
             (searched, reach) = (reach, 4.0 * reach);
         }

@@ -107,3 +107,10 @@ fn an_idle_world_a_move_within_a_quantum_and_a_change_out_of_sight_send_nothing(
     sim.settle();
     assert_eq!(sim.players[0].sent, []);
 }
+
+#[test]
+fn bodies_with_no_position_do_not_slow_their_neighbours() {
+    let (mut sim, view) = crowd(Policy::default(), 10);
+    (100..200).for_each(|id| sim.place(id, f32::NAN, 1.0));
+    assert_eq!(updates_while_moving(&mut sim, view, 10), [TICKS; 10]);
+}

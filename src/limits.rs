@@ -127,6 +127,13 @@ pub const LATEST_BYTES_PER_TICK_MAX: usize = 48 << 10;
 /// A datagram that is not acknowledged within this time counts as lost.
 pub const DATAGRAM_TIMEOUT_MS: u32 = 600;
 
+/// Each acknowledgement that comes after the timeout lengthens it by this much, and each that
+/// comes in time takes a tick off again.
+pub const PATIENCE_STEP_TICKS: u32 = 8;
+
+/// The most by which that lengthens the timeout: two seconds at the default rate.
+pub const PATIENCE_TICKS_MAX: u32 = 40;
+
 /// Sessions in one job of the fan-out.
 pub const SESSIONS_PER_JOB: usize = 256;
 

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use worldkeep_net::wire::{Ack, ViewId};
 
 use super::grid::CellId;
+use crate::limits::{PATIENCE_STEP_TICKS, PATIENCE_TICKS_MAX};
 
 /// A cell's values after some tick, carried at least in part by one datagram.
 #[derive(Clone, Copy)]
@@ -26,6 +27,9 @@ pub(super) struct Flights {
     flights: VecDeque<Flight>,
     cargo: VecDeque<Cargo>,
     lost: Vec<Cargo>,
+    /// Added to the timeout. Without it a link slower than that would be sent the same for ever.
+    patience_ticks: u32,
+    newest_acked: u64,
 }
 
 impl Flights {
@@ -56,11 +60,20 @@ impl Flights {
 
     /// A client drops a datagram that comes after a newer one, so a gap is a loss for certain.
     pub fn handle_ack(&mut self, ack: Ack) {
+        if ack.newest > self.newest_acked {
+            self.newest_acked = ack.newest;
+            let has_expired = ack.newest <= self.last_sequence - self.flights.len() as u64;
+            self.patience_ticks = match has_expired {
+                true => (self.patience_ticks + PATIENCE_STEP_TICKS).min(PATIENCE_TICKS_MAX),
+                false => self.patience_ticks.saturating_sub(1),
+            };
+        }
         self.land(|sequence, _| (sequence <= ack.newest).then(|| ack.covers(sequence)));
     }
 
-    /// What must be sent again, counting as lost whatever left before `expired_tick`.
+    /// What must be sent again, counting as lost whatever left well before `expired_tick`.
     pub fn take_lost(&mut self, expired_tick: u32) -> Vec<Cargo> {
+        let expired_tick = expired_tick.saturating_sub(self.patience_ticks);
         self.land(|_, tick| (tick < expired_tick).then_some(false));
         std::mem::take(&mut self.lost)
     }

@@ -114,3 +114,13 @@ fn bodies_with_no_position_do_not_slow_their_neighbours() {
     (100..200).for_each(|id| sim.place(id, f32::NAN, 1.0));
     assert_eq!(updates_while_moving(&mut sim, view, 10), [TICKS; 10]);
 }
+
+#[test]
+fn resending_ends_on_a_link_slower_than_the_timeout() {
+    let (mut sim, _) = crowd(Policy::default(), 10);
+    let satellite = Weather { delay_ticks: 10, ..Weather::default() };
+    (sim.players[0].down.weather, sim.players[0].up.weather) = (satellite, satellite);
+    sim.place(0, 1.0, 1.0);
+    sim.settle();
+    assert!(sim.players[0].sent.len() < 10);
+}

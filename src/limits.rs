@@ -172,8 +172,9 @@ pub const TICKS_BEHIND_MAX: u32 = 20;
 /// The server stops reading from a connection with this many calls unanswered.
 pub const CALLS_IN_FLIGHT_PAUSE: u32 = 2048;
 
-/// Calls past this many unanswered are refused. It is more than a full window of real calls.
-pub const CALLS_IN_FLIGHT_MAX: u32 = 65_536;
+/// Calls past this many unanswered are refused. It is more than a full window and a message of the
+/// smallest calls, which take three bytes.
+pub const CALLS_IN_FLIGHT_MAX: u32 = 131_072;
 
 /// Subscriptions, unsubscriptions and acknowledgements from one connection in a second.
 pub const CONTROLS_PER_S_MAX: u32 = 4096;

@@ -8,7 +8,7 @@ use worldkeep_client::{Client, Error};
 
 use crate::players::*;
 use crate::site::{Site, TRANSPORTS};
-use crate::tally::{Count, PERIOD_MS, TICKS};
+use crate::tally::{CALLS, Count, PERIOD_MS, TICKS};
 
 fn count(site: &Site, id: u8) -> u64 {
     site.rows::<Count>("tally", "count").iter().find(|row| row.id == id).unwrap().value
@@ -93,5 +93,22 @@ fn players_on_several_shards_share_their_own_world_and_no_other() {
             client.poll(ROUND).unwrap();
             (accounts(client, *view) == *expected).then_some(())
         });
+    }
+}
+
+#[test]
+fn a_burst_of_a_hundred_thousand_calls_all_succeed() {
+    for transport in TRANSPORTS {
+        let site = Site::new("tally");
+        let mut client = site.guest(transport, "tally");
+        // With no arguments, a flow-control window holds as many calls as it ever can.
+        for subscribes in [false, true] {
+            if subscribes {
+                watch(&mut client, "count");
+            }
+            (0..100_000).for_each(|_| _ = client.call("bump", &()).unwrap());
+            await_commits(&mut client, 100_000);
+        }
+        assert_eq!(count(&site, CALLS), 200_000);
     }
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use axum::body::Bytes;
-use axum::extract::rejection::BytesRejection;
+use axum::extract::rejection::{BytesRejection, PathRejection, QueryRejection};
 use axum::extract::{DefaultBodyLimit, FromRequestParts, Path, Query, State};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
@@ -94,6 +94,10 @@ impl FromRequestParts<Arc<Shared>> for Subscriber {
     }
 }
 
+fn bad_url(why: impl ToString) -> Refusal {
+    Refusal::Invalid(why.to_string())
+}
+
 fn require_owner(who: Subscriber, action: &str) -> Result<(), Refusal> {
     let refusal =
         || Refusal::Forbidden(format!("only the owner may {action}; the token is in admin.token"));
@@ -121,7 +125,12 @@ async fn status(State(shared): Server, who: Subscriber) -> Answer {
 }
 
 /// The tables that the caller may read and the reducers that it may call.
-async fn describe(State(shared): Server, who: Subscriber, Path(name): Path<String>) -> Answer {
+async fn describe(
+    State(shared): Server,
+    who: Subscriber,
+    path: Result<Path<String>, PathRejection>,
+) -> Answer {
+    let Path(name) = path.map_err(bad_url)?;
     let world = shared.worlds.get(&name)?;
     let version = world.version();
     let schema = version.schema();
@@ -141,9 +150,10 @@ struct PublishQuery {
 async fn publish(
     State(shared): Server,
     who: Subscriber,
-    Path(name): Path<String>,
-    Query(query): Query<PublishQuery>,
+    path: Result<Path<String>, PathRejection>,
+    query: Result<Query<PublishQuery>, QueryRejection>,
 ) -> Answer {
+    let (Path(name), Query(query)) = (path.map_err(bad_url)?, query.map_err(bad_url)?);
     require_owner(who, "publish")?;
     let module = query
         .example
@@ -160,9 +170,10 @@ async fn publish(
 async fn call(
     State(shared): Server,
     who: Subscriber,
-    Path((world, reducer)): Path<(String, String)>,
+    path: Result<Path<(String, String)>, PathRejection>,
     body: Result<Bytes, BytesRejection>,
 ) -> Answer {
+    let Path((world, reducer)) = path.map_err(bad_url)?;
     let world = shared.worlds.get(&world)?;
     let id = world.admit(&reducer, who)?;
     let body = body.map_err(|why| {

@@ -83,3 +83,19 @@ fn each_refusal_has_its_status_and_names_its_cause() {
         assert_mentions(answer["error"].as_str().unwrap(), cause);
     }
 }
+
+#[test]
+fn a_url_that_cannot_be_parsed_is_refused_in_json_too() {
+    let dir = tempfile::tempdir().unwrap();
+    let (server, owner) = (Process::serve(dir.path()), owner_token(dir.path()));
+    for (line, cause) in [
+        ("GET /v1/worlds/%FF", "UTF-8"),
+        ("PUT /v1/worlds/%FF?example=bank", "UTF-8"),
+        ("POST /v1/worlds/w/call/%FF", "UTF-8"),
+        ("PUT /v1/worlds/w?example=bank&example=plaza", "duplicate"),
+    ] {
+        let (status, answer) = send(&server, line, Some(&owner), "");
+        assert_eq!(status, 400);
+        assert_mentions(&answer["error"], cause);
+    }
+}

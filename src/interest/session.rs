@@ -220,6 +220,7 @@ impl Session {
                 {
                     parcel.finish(self.key, Kind::Datagram);
                 }
+                let start = parcel.bytes.len();
                 if parcel.open_bytes() == 0 {
                     let (sequence, tick) = (self.flights.open(scene.tick), scene.tick);
                     DatagramHead { sequence, tick, needs_tick: self.membership_tick }
@@ -231,7 +232,7 @@ impl Session {
                     put_view(&mut parcel.bytes, *id);
                 }
                 parcel.bytes.extend_from_slice(block);
-                self.credit -= block.len() as i64;
+                self.credit -= (parcel.bytes.len() - start) as i64;
                 self.flights.load(Cargo { view: *id, cell: watch.cell, since_tick });
             }
         }

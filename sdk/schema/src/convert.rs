@@ -66,6 +66,16 @@ impl Conversion {
         Self::between(&as_struct(from), &as_struct(to))
     }
 
+    /// For each field of `to`, the position of the field of `from` that it continues.
+    pub fn field_sources(from: &[Field], to: &[Field]) -> impl Iterator<Item = Option<usize>> {
+        let is_tuple = |fields: &[Field]| fields.first().is_some_and(|field| field.name == "0");
+        let by_position = is_tuple(from) || is_tuple(to);
+        to.iter().enumerate().map(move |(at, new)| match by_position {
+            true => (at < from.len()).then_some(at),
+            false => from.iter().position(|old| old.name == new.name),
+        })
+    }
+
     /// Whether every value keeps its bytes.
     pub fn is_identity(&self) -> bool {
         matches!(self.step, Step::Copy(_))
@@ -130,14 +140,8 @@ impl Conversion {
         to: &[Field],
         path: &str,
     ) -> Result<Fields, ConvertError> {
-        let is_tuple = |fields: &[Field]| fields.first().is_some_and(|field| field.name == "0");
-        let by_position = is_tuple(from) || is_tuple(to);
         let (mut used, mut steps) = (vec![false; from.len()], Vec::new());
-        for (at, new) in to.iter().enumerate() {
-            let source = match by_position {
-                true => (at < from.len()).then_some(at),
-                false => from.iter().position(|old| old.name == new.name),
-            };
+        for (new, source) in to.iter().zip(Self::field_sources(from, to)) {
             let path = joined(path, &new.name);
             steps.push(match source {
                 Some(source) => {

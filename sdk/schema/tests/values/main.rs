@@ -1,5 +1,6 @@
 //! A value's three forms (its encoding, its key and its JSON) agree for every type.
 
+mod conversions;
 mod encoding;
 mod json;
 mod keys;

@@ -45,9 +45,10 @@ impl Transaction<'_> {
             Cause::Connect => {
                 this.insert(table, &mut (call.connection, call.sender).to_bytes()).map(|()| true)
             }
-            Cause::Disconnect => this
-                .delete(RowKey { table, index: BY_ID, key: &call.connection.to_bytes() })
-                .map(|_| true),
+            // With no record, the player was turned away or the hook has already run.
+            Cause::Disconnect => {
+                this.delete(RowKey { table, index: BY_ID, key: &call.connection.to_bytes() })
+            }
             Cause::Timer(timer) => this.fire(timer, call.time),
         })
     }

@@ -67,6 +67,9 @@ pub const ROW_BYTES_MAX: usize = 16 << 20;
 /// The fewest pages that a sweep gives one job, so that the job outweighs handing it over.
 pub const SWEEP_CHUNKS_PER_JOB_MIN: usize = 8;
 
+/// A value in a migration's error is cut to this length, which is enough to recognise it.
+pub const MIGRATION_VALUE_CHARS_SHOWN: usize = 200;
+
 // Transactions.
 
 /// What one call may write, or overwrite. It is held in memory and goes into one frame.

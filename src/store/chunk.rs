@@ -61,6 +61,22 @@ pub(super) struct Column {
 }
 
 impl Column {
+    pub fn new(storage: Storage) -> Self {
+        Self { page: Page::zeroed(PAGE_ROWS * storage.width()), storage, heap: None }
+    }
+
+    /// A column with `value` in every slot, for any number of chunks to share.
+    pub fn filled(storage: Storage, value: &[u8]) -> Self {
+        let mut column = Self::new(storage);
+        if storage == Storage::Heap {
+            let spans = bytemuck::cast_slice_mut(column.page.bytes_mut());
+            column.heap = Some(Arc::new(Heap::repeating(spans, value)));
+        } else {
+            (0..PAGE_ROWS).for_each(|slot| column.set(slot, value));
+        }
+        column
+    }
+
     #[inline]
     pub fn get(&self, slot: usize) -> &[u8] {
         let width = self.storage.width();
@@ -127,12 +143,8 @@ pub(super) struct Chunk {
 
 impl Chunk {
     pub fn new(shape: &Shape) -> Self {
-        let column = |&storage: &Storage| Column {
-            page: Page::zeroed(PAGE_ROWS * storage.width()),
-            storage,
-            heap: None,
-        };
-        Self { live: Mask::default(), columns: shape.storage.iter().map(column).collect() }
+        let columns = shape.storage.iter().copied().map(Column::new).collect();
+        Self { live: Mask::default(), columns }
     }
 
     /// Empties a slot. Fixed values stay as they are, so their pages need not be copied.

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use triomphe::Arc;
 
 use super::chunk::Chunk;
-use super::shape::as_u64;
+use super::shape::as_count;
 use super::table::{Index, home_of};
 use super::{Key, RowId, Table};
 use crate::limits::PAGE_ROWS;
@@ -129,8 +129,7 @@ impl Table {
     /// Raises an auto-increment counter to a value that its leaf now holds.
     fn count(&mut self, counter: usize, value: &[u8]) {
         let ty = &self.shape.layout.leaves[self.shape.counted[counter]].ty;
-        let negative = ty.is_signed_integer() && value[value.len() - 1] >= 0x80;
-        if let Some(number) = as_u64(value).filter(|_| !negative) {
+        if let Some(number) = as_count(ty, value) {
             self.counters[counter] = self.counters[counter].max(number);
         }
     }

@@ -25,6 +25,14 @@ pub(super) struct Heap {
 }
 
 impl Heap {
+    /// Points every span at one copy of `value`. Each counts as live, since each is freed alone.
+    pub fn repeating(spans: &mut [Span], value: &[u8]) -> Self {
+        let mut heap = Self::default();
+        spans.fill(heap.push(value));
+        heap.live_bytes *= spans.len();
+        heap
+    }
+
     #[inline]
     pub fn get(&self, span: Span) -> &[u8] {
         &self.pages[usize::from(span.page)][span.offset.into()..][..span.len as usize]

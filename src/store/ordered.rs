@@ -192,7 +192,38 @@ pub(crate) struct KeySet {
     root: Arc<Node>,
 }
 
+/// Splits `items` evenly into runs that leave a node room both to grow and to shrink.
+fn node_runs<T>(items: &[T]) -> impl Iterator<Item = &[T]> {
+    let (len, runs) = (items.len(), items.len().div_ceil(TREE_NODE_KEYS_MAX * 3 / 4));
+    (0..runs).map(move |at| &items[at * len / runs..(at + 1) * len / runs])
+}
+
 impl KeySet {
+    /// The set of `keys`, which are sorted and distinct.
+    pub fn from_sorted(keys: &[impl AsRef<[u8]>]) -> Self {
+        fn packed<'a>(each: impl Iterator<Item = &'a [u8]>) -> Keys {
+            let mut keys = Keys::default();
+            each.for_each(|key| keys.insert(keys.len(), key));
+            keys
+        }
+        // Each node of a level, with the least key below it.
+        let mut level: Vec<(&[u8], Arc<Node>)> = node_runs(keys)
+            .map(|run| {
+                let keys = packed(run.iter().map(AsRef::as_ref));
+                (run[0].as_ref(), Arc::new(Node { keys, children: Vec::new() }))
+            })
+            .collect();
+        while level.len() > 1 {
+            let parents = node_runs(&level).map(|run| {
+                let keys = packed(run[1..].iter().map(|child| child.0));
+                let children = run.iter().map(|child| child.1.clone()).collect();
+                (run[0].0, Arc::new(Node { keys, children }))
+            });
+            level = parents.collect();
+        }
+        Self { root: level.pop().map(|root| root.1).unwrap_or_default() }
+    }
+
     pub fn insert(&mut self, key: &[u8]) {
         Arc::make_mut(&mut self.root).insert(key);
         if self.root.keys.len() > TREE_NODE_KEYS_MAX {

@@ -181,6 +181,13 @@ impl Shape {
     }
 }
 
+/// An integer of type `ty`, if it is one that an auto-increment counter could reach.
+#[inline]
+pub(super) fn as_count(ty: &Type, value: &[u8]) -> Option<u64> {
+    let negative = ty.is_signed_integer() && value[value.len() - 1] >= 0x80;
+    as_u64(value).filter(|_| !negative)
+}
+
 /// A little-endian integer of any width as a `u64`, if it fits one unsigned.
 #[inline]
 pub(super) fn as_u64(bytes: &[u8]) -> Option<u64> {

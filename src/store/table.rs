@@ -7,7 +7,7 @@ use std::ops::ControlFlow;
 
 use smallvec::SmallVec;
 use triomphe::Arc;
-use worldkeep_schema::{Data, DecodeError, TableDef};
+use worldkeep_schema::{ColumnId, Data, DecodeError, TableDef};
 
 use super::chunk::Chunk;
 use super::shape::as_u64;
@@ -103,6 +103,8 @@ pub struct Table {
     pub(super) indexes: SmallVec<[Index; 2]>,
     /// For each auto-increment leaf, the greatest number it has ever held.
     pub(crate) counters: SmallVec<[u64; 2]>,
+    /// The counters of columns that a migration has made stop counting.
+    pub(super) dormant_counters: Option<Arc<Vec<(ColumnId, u64)>>>,
 }
 
 impl Table {
@@ -117,6 +119,7 @@ impl Table {
             len: 0,
             indexes: shape.indexes.iter().map(|shape| index(shape.role)).collect(),
             counters: shape.counted.iter().map(|_| 0).collect(),
+            dormant_counters: None,
             shape,
         }
     }

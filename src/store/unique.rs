@@ -7,8 +7,10 @@
 use std::hash::{BuildHasher, Hasher};
 use std::sync::LazyLock;
 
-use super::RowId;
+use rayon::prelude::*;
+
 use super::trie::Trie;
+use super::{Key, RowId};
 use crate::limits::HASH_BUCKET_ROWS;
 
 /// Players choose some keys, so they must not be able to predict where they land.
@@ -48,6 +50,20 @@ fn position(bucket: &[u64], entry: u64) -> usize {
 }
 
 impl HashIndex {
+    /// The index that inserting each key would give.
+    pub fn from_keys(keys: impl ParallelIterator<Item = (Key, RowId)>) -> Self {
+        let mut entries: Vec<u64> = keys.map(|(key, row)| entry(hash(&key), row)).collect();
+        let splits = (entries.len().saturating_sub(1) / HASH_BUCKET_ROWS) as u32;
+        let empty = Self { buckets: Trie::default(), splits, len: entries.len() as u32 };
+        let bucket_of = |entry: u64| empty.bucket_of((entry >> 32) as u32);
+        entries.par_sort_unstable_by_key(|&entry| (bucket_of(entry), entry));
+        let mut buckets = Trie::default();
+        for bucket in entries.chunk_by(|&a, &b| bucket_of(a) == bucket_of(b)) {
+            buckets.get_or_insert(bucket_of(bucket[0]), || bucket.to_vec());
+        }
+        Self { buckets, ..empty }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.len == 0
     }

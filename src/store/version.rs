@@ -36,6 +36,11 @@ impl Version {
         })
     }
 
+    /// The same moment of the same world, with other tables.
+    pub(super) fn with_schema(&self, schema: Schema, tables: Trie<Table>) -> Self {
+        Self { schema: Arc::new(schema), tables, ..self.clone() }
+    }
+
     /// The tables and reducers.
     pub fn schema(&self) -> &Schema {
         &self.schema

@@ -4,8 +4,8 @@
 
 use worldkeep_module::host::Invocation;
 use worldkeep_schema::{
-    ConnectionId, Data, DecodeError, Identity, Reader, Schema, Timestamp, TxnId, put_bytes,
-    put_varint,
+    ColumnId, ConnectionId, Data, DecodeError, Identity, Reader, Schema, TableId, TableKind,
+    Timestamp, TxnId, put_bytes, put_varint,
 };
 
 use super::effects::{self, Effect};
@@ -14,6 +14,8 @@ use crate::store::{MigrationError, Table, Version};
 /// A payload's first byte. A new layout takes a new number, so this is also its version.
 const SCHEMA_V1: u8 = 1;
 const BATCH_V1: u8 = 2;
+/// Not a payload of its own: it may follow a schema.
+const COUNTERS_V1: u8 = 3;
 
 /// Why a frame cannot be applied. The version it was applied to must then be thrown away.
 #[derive(Debug, thiserror::Error)]
@@ -55,6 +57,31 @@ pub(super) fn put_schema(out: &mut Vec<u8>, module: &str, is_rollback: bool, sch
     put_bytes(out, &serde_json::to_vec(schema).expect("a schema is plain data"));
 }
 
+/// Follows a schema with the durable tables' counters, if a migration from `old` may have brought
+/// one over from a table that is not logged. Replay could not work that one out.
+pub(super) fn put_counters(out: &mut Vec<u8>, old: &Version, new: &Version) {
+    fn counters(version: &Version, durable: bool) -> Vec<(u16, u16, u64)> {
+        let tables = (0..version.timers_id().0).map(|id| (id, version.at(TableId(id))));
+        (tables.filter(|(_, table)| (table.def().kind == TableKind::Durable) == durable))
+            .flat_map(|(id, table)| table.counters_by_column().map(move |(at, n)| (id, at.0, n)))
+            .collect()
+    }
+    if !counters(old, false).is_empty() {
+        (COUNTERS_V1, counters(new, true)).encode(out);
+    }
+}
+
+fn apply_counters(version: &mut Version, reader: &mut Reader<'_>) -> Result<(), DecodeError> {
+    for (table, column, last) in <(u8, Vec<(u16, u16, u64)>)>::decode(reader)?.1 {
+        let (table, column) = (TableId(table), ColumnId(column));
+        if version.table(table).is_none_or(|table| column.index() >= table.def().columns.len()) {
+            return Err(DecodeError::Invalid("counter"));
+        }
+        version.at_mut(table).set_counter(column, last);
+    }
+    Ok(())
+}
+
 /// Writes the head of a batch's payload and of each call in it.
 pub(super) struct BatchWriter {
     /// One past the position in the batch of the last call kept.
@@ -92,8 +119,13 @@ pub fn apply_frame(version: &mut Version, payload: &[u8]) -> Result<(), FrameErr
     let mut reader = Reader::new(payload);
     if payload.first() == Some(&SCHEMA_V1) {
         let ((_, is_rollback), module) = (<(u8, bool)>::decode(&mut reader)?, reader.text()?);
-        *version = version.migrate(&serde_json::from_slice(reader.bytes()?)?)?.0;
+        let migrate = if is_rollback { Version::migrate_back } else { Version::migrate };
+        *version = migrate(version, &serde_json::from_slice(reader.bytes()?)?)?.0;
+        version.forget_transient_rows();
         version.note_module(module, is_rollback);
+        if reader.rest().first() == Some(&COUNTERS_V1) {
+            apply_counters(version, &mut reader)?;
+        }
         if reader.is_empty() {
             return Ok(());
         }

@@ -8,9 +8,9 @@ use std::sync::Arc;
 use worldkeep_module::host::Module;
 use worldkeep_schema::{Identity, Timestamp, Trigger};
 
-use super::frame::put_schema;
+use super::frame::{put_counters, put_schema};
 use super::{Batch, Committed, Executor, LogLine};
-use crate::store::{MigrationError, Step};
+use crate::store::{MigrationError, Step, Version};
 
 /// A module to switch to.
 #[derive(Clone)]
@@ -49,7 +49,8 @@ pub enum PublishError {
 
 impl Executor {
     /// Switches modules. A world's first module runs its init reducers; a later one runs, in name
-    /// order, the migration reducers that the module before did not have.
+    /// order, the migration reducers that the module before did not have. A rollback runs none:
+    /// they ran when its module was first published.
     pub fn publish(
         &mut self,
         publish: &Publish,
@@ -57,7 +58,8 @@ impl Executor {
         seed: u64,
     ) -> Result<(Committed, Vec<Step>), PublishError> {
         let (old, schema) = (self.version(), publish.module.schema());
-        let (mut version, steps) = old.migrate(schema)?;
+        let migrate = if publish.is_rollback { Version::migrate_back } else { Version::migrate };
+        let (mut version, steps) = migrate(old, schema)?;
         let destructive: Vec<_> =
             steps.iter().filter(|s| s.destroys_data).map(|s| s.text.clone()).collect();
         if !destructive.is_empty() && !publish.may_destroy_data {
@@ -66,9 +68,14 @@ impl Executor {
         version.note_module(&publish.name, publish.is_rollback);
         let mut reducers: Vec<_> = match old.module() {
             None => schema.triggered_by(Trigger::Init).collect(),
+            Some(_) if publish.is_rollback => Vec::new(),
             Some(_) => old.migrations_new_in(schema).collect(),
         };
         reducers.sort_by_key(|id| &schema.reducers[id.index()].name);
+
+        let mut frame = Vec::new();
+        put_schema(&mut frame, &publish.name, publish.is_rollback, schema);
+        put_counters(&mut frame, old, &version);
 
         let mut batch = Batch::default();
         (batch.time, batch.seed) = (time, seed);
@@ -82,8 +89,6 @@ impl Executor {
                 return Err(PublishError::Reducer { reducer, why, logs: committed.logs });
             }
         }
-        let mut frame = Vec::new();
-        put_schema(&mut frame, &publish.name, publish.is_rollback, schema);
         frame.append(&mut committed.frame);
         (committed.frame, committed.outcomes) = (frame, Vec::new());
         *self = next;

@@ -2,6 +2,7 @@
 
 use fastrand::Rng;
 use worldkeep::txn::{FrameError, Strategy, apply_frame, schema_frame};
+use worldkeep_schema::Type;
 
 use crate::histories::history;
 use crate::random_calls::{DURABLE_TABLES, module};
@@ -55,7 +56,9 @@ fn a_frame_that_does_not_follow_from_the_world_is_refused_with_the_reason() {
         refusal(&world.frames[1]).to_string(),
         "transaction 2 does not follow from the state of table `account`"
     );
-    assert!(matches!(refusal(&schema_frame("other", module().schema())), FrameError::Migration(_)));
+    let mut retyped = bank::module().schema().clone();
+    retyped.tables[0].columns[1].ty = Type::String;
+    assert!(matches!(refusal(&schema_frame("other", &retyped)), FrameError::Migration(_)));
     assert!(matches!(refusal(&[99]), FrameError::UnknownKind(99)));
     assert!(matches!(refusal(&[]), FrameError::Malformed(_)));
 }

@@ -29,7 +29,10 @@ pub fn expand(input: &DeriveInput) -> Result<TokenStream> {
         param.bounds.push(parse_quote!(::worldkeep_module::Data));
     }
     let (params, arguments, bounds) = generics.split_for_impl();
+    let roles = inherited_roles(input);
     Ok(quote! {
+        #roles
+
         #[automatically_derived]
         impl #params ::worldkeep_module::Data for #ident #arguments #bounds {
             fn data_type() -> ::worldkeep_module::schema::Type {
@@ -51,6 +54,31 @@ pub fn expand(input: &DeriveInput) -> Result<TokenStream> {
     })
 }
 
+/// A newtype is stored as its field, so it may be a counter or a coordinate if its field may.
+fn inherited_roles(input: &DeriveInput) -> Option<TokenStream> {
+    let syn::Data::Struct(data) = &input.data else { return None };
+    let inner = newtype_field(&data.fields)?;
+    let roles = [quote!(Counter), quote!(Coordinate)].map(|role| {
+        let role = quote!(::worldkeep_module::generated::#role);
+        let (ident, mut generics) = (&input.ident, input.generics.clone());
+        // Without the `for`, a bound that does not hold would be an error here and not at its use.
+        generics.make_where_clause().predicates.push(parse_quote!(for<'__any> #inner: #role));
+        let (params, arguments, bounds) = generics.split_for_impl();
+        quote! {
+            #[diagnostic::do_not_recommend]
+            impl #params #role for #ident #arguments #bounds {}
+        }
+    });
+    Some(quote!(#(#roles)*))
+}
+
+fn newtype_field(fields: &Fields) -> Option<&Type> {
+    match fields {
+        Fields::Unnamed(tuple) if tuple.unnamed.len() == 1 => Some(&tuple.unnamed[0].ty),
+        _ => None,
+    }
+}
+
 /// `<ty as Data>`, placed so that an unmet bound points at the author's type.
 pub fn as_data(ty: &Type) -> TokenStream {
     quote_spanned!(ty.span()=> <#ty as ::worldkeep_module::Data>)
@@ -59,12 +87,9 @@ pub fn as_data(ty: &Type) -> TokenStream {
 fn of_struct(ident: &Ident, fields: &Fields) -> Result<Bodies> {
     require!(!fields.is_empty(), ident, "a stored struct needs at least one field");
     let Parts { described, pattern, encode, decode } = parts(ident, fields)?;
-    let data_type = match fields {
-        Fields::Unnamed(tuple) if tuple.unnamed.len() == 1 => {
-            let inner = as_data(&tuple.unnamed[0].ty);
-            quote!(#inner::data_type())
-        }
-        _ => {
+    let data_type = match newtype_field(fields).map(as_data) {
+        Some(inner) => quote!(#inner::data_type()),
+        None => {
             let name = ident.unraw().to_string();
             quote!(::worldkeep_module::schema::Type::Struct { name: #name.into(), fields: #described })
         }

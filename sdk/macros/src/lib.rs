@@ -25,11 +25,12 @@ pub fn derive_data(item: TokenStream) -> TokenStream {
 /// | `transient` | never logged |
 /// | `event` | rows are delivered once and not kept |
 /// | `name = ".."` | in place of the struct's name in snake case |
+/// | `renamed_from = ".."` | its name in the module before, so that a publish keeps its rows |
 /// | `grid(x, y, cell = 32.0, space = map)` | a spatial index; `space` is optional |
 /// | `index(name = .., columns = [..])` | an ordered index; also `unique(..)`, `primary_key(..)` |
 ///
-/// Fields take `#[primary_key]`, `#[unique]`, `#[index]`, `#[auto_increment]`, `#[latest]` and
-/// `#[latest(quantum = 0.02)]`.
+/// Fields take `#[primary_key]`, `#[unique]`, `#[index]`, `#[auto_increment]`, `#[latest]`,
+/// `#[latest(quantum = 0.02)]`, `#[default(value)]` and `#[renamed_from = "old"]`.
 #[proc_macro_attribute]
 pub fn table(options: TokenStream, item: TokenStream) -> TokenStream {
     table::expand(options.into(), parse_macro_input!(item)).into()
@@ -45,13 +46,18 @@ pub fn table(options: TokenStream, item: TokenStream) -> TokenStream {
 /// | `owner` | only the server's owner may call it |
 /// | `snapshot` | snapshot isolation in place of serializability |
 /// | `init` | runs once, when the world is created |
+/// | `migrate` | runs once, in the publish that brings it to an existing world |
+/// | `connect`, `disconnect` | runs when a player's connection begins or ends |
 /// | `tick_ms = 50` | runs at this period |
+/// | `scheduled` | runs from a timer; its name becomes a constant to give to `ctx.after` |
 #[proc_macro_attribute]
 pub fn reducer(options: TokenStream, item: TokenStream) -> TokenStream {
     let function = parse_macro_input!(item as syn::ItemFn);
-    let entry =
-        reducer::expand(options.into(), &function).unwrap_or_else(syn::Error::into_compile_error);
-    quote!(#function #entry).into()
+    let expanded = reducer::expand(options.into(), &function).unwrap_or_else(|error| {
+        let error = error.into_compile_error();
+        quote!(#function #error)
+    });
+    expanded.into()
 }
 
 /// Returns a compile error at the given tokens unless the condition holds.

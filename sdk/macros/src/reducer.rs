@@ -5,30 +5,38 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::parse::Parser;
 use syn::spanned::Spanned;
-use syn::{Expr, FnArg, ItemFn, Pat, Result, ReturnType, Signature, Type};
+use syn::{Expr, FnArg, Ident, ItemFn, Pat, Result, ReturnType, Signature, Type};
 
 use crate::data::as_data;
 use crate::require;
+
+/// A timer's arguments, which form the longest tuple that implements `Data`.
+const TIMER_ARGUMENTS_MAX: usize = 8;
 
 #[derive(Default)]
 struct Options {
     owner: bool,
     snapshot: bool,
-    /// The variant of `Trigger`, for a reducer that the server calls.
-    trigger: Option<TokenStream>,
+    /// For a reducer that the server calls: the option as written, and the variant of `Trigger`.
+    trigger: Option<(Ident, TokenStream)>,
 }
 
 pub fn expand(options: TokenStream, function: &ItemFn) -> Result<TokenStream> {
     let Options { owner, snapshot, trigger } = parse_options(options)?;
     let signature = &function.sig;
-    let (names, types): (Vec<_>, Vec<_>) = parse_params(signature)?.into_iter().unzip();
-    require!(
-        trigger.is_none() || names.is_empty(),
-        &signature.inputs[1],
-        "the server calls `init` and `tick_ms` reducers, so they take only the context"
-    );
+    let (names, params): (Vec<_>, Vec<_>) = parse_params(signature)?.into_iter().unzip();
+    let types: Vec<_> = params.iter().map(|ty| as_data(ty)).collect();
+    let item = match &trigger {
+        Some((option, _)) if option == "scheduled" => scheduled(function, &params)?,
+        Some((option, _)) if !names.is_empty() => {
+            let message =
+                format!("the server calls `{option}` reducers, so they take only the context");
+            return Err(syn::Error::new_spanned(&signature.inputs[1], message));
+        }
+        _ => quote!(#function),
+    };
     let (ident, name) = (&signature.ident, signature.ident.unraw().to_string());
-    let trigger = trigger.unwrap_or_else(|| quote!(Call));
+    let trigger = trigger.map_or_else(|| quote!(Call), |(_, variant)| variant);
     let access = if owner { quote!(Owner) } else { quote!(Anyone) };
     let isolation = if snapshot { quote!(Snapshot) } else { quote!(Serializable) };
     let values: Vec<_> = (0..names.len()).map(|at| format_ident!("__argument{at}")).collect();
@@ -37,6 +45,8 @@ pub fn expand(options: TokenStream, function: &ItemFn) -> Result<TokenStream> {
         ReturnType::Type(_, ty) => quote_spanned!(ty.span()=> <#ty as __sdk::Outcome>),
     };
     Ok(quote! {
+        #item
+
         const _: () = {
             use ::worldkeep_module::{generated as __sdk, schema as __schema};
 
@@ -62,19 +72,54 @@ pub fn expand(options: TokenStream, function: &ItemFn) -> Result<TokenStream> {
     })
 }
 
+/// Wraps the function in a constant of its name. A function's own type cannot implement a trait, so
+/// this is what lets the compiler tell a scheduled reducer from any other.
+fn scheduled(function: &ItemFn, params: &[&Type]) -> Result<TokenStream> {
+    let ItemFn { vis, sig: Signature { ident, inputs, output, .. }, .. } = function;
+    require!(
+        params.len() <= TIMER_ARGUMENTS_MAX,
+        inputs,
+        "a timer holds at most {TIMER_ARGUMENTS_MAX} arguments; group some in a struct"
+    );
+    let inputs = inputs.iter().filter_map(|input| match input {
+        FnArg::Typed(param) => Some(&param.ty),
+        FnArg::Receiver(_) => None,
+    });
+    let name = ident.unraw().to_string();
+    let mut body = function.clone();
+    let docs: Vec<_> = body.attrs.extract_if(.., |each| each.path().is_ident("doc")).collect();
+    (body.vis, body.sig.ident) = (syn::Visibility::Inherited, format_ident!("__reducer"));
+    Ok(quote! {
+        #(#docs)*
+        #[allow(non_upper_case_globals, clippy::type_complexity)]
+        #vis const #ident: ::worldkeep_module::generated::Timed<
+            (#(#params,)*),
+            fn(#(#inputs),*) #output,
+        > = {
+            #body
+            ::worldkeep_module::generated::Timed::new(#name, __reducer)
+        };
+    })
+}
+
 fn parse_options(tokens: TokenStream) -> Result<Options> {
     let mut options = Options::default();
     let parser = syn::meta::parser(|meta| {
-        let word = meta.path.require_ident()?.to_string();
-        match word.as_str() {
-            "owner" => options.owner = true,
-            "snapshot" => options.snapshot = true,
-            "init" | "tick_ms" if options.trigger.is_some() => {
-                return Err(
-                    meta.error("give one `init` or one `tick_ms`; for both, write two reducers")
-                );
+        let option = meta.path.require_ident()?;
+        let variant = match option.to_string().as_str() {
+            "owner" => {
+                options.owner = true;
+                return Ok(());
             }
-            "init" => options.trigger = Some(quote!(Init)),
+            "snapshot" => {
+                options.snapshot = true;
+                return Ok(());
+            }
+            "init" => quote!(Init),
+            "migrate" => quote!(Migrate),
+            "connect" => quote!(Connect),
+            "disconnect" => quote!(Disconnect),
+            "scheduled" => quote!(Scheduled),
             "tick_ms" => {
                 let period: Expr = meta.value()?.parse()?;
                 let checked = quote_spanned! {period.span()=>
@@ -84,22 +129,28 @@ fn parse_options(tokens: TokenStream) -> Result<Options> {
                         __PERIOD_MS
                     }
                 };
-                options.trigger = Some(quote!(Tick { period_ms: #checked }));
+                quote!(Tick { period_ms: #checked })
             }
             _ => {
-                return Err(
-                    meta.error("a reducer takes `owner`, `snapshot`, `init` or `tick_ms = ..`")
-                );
+                return Err(meta.error(
+                    "a reducer takes `owner`, `snapshot`, `init`, `migrate`, `connect`, \
+                     `disconnect`, `scheduled` or `tick_ms = ..`",
+                ));
             }
+        };
+        match options.trigger.replace((option.clone(), variant)) {
+            Some((first, _)) => Err(meta.error(format!(
+                "choose one of `{first}` and `{option}`; for both, write two reducers"
+            ))),
+            None => Ok(()),
         }
-        Ok(())
     });
     parser.parse2(tokens)?;
     Ok(options)
 }
 
 /// The name and type of each argument after the context.
-fn parse_params(signature: &Signature) -> Result<Vec<(String, TokenStream)>> {
+fn parse_params(signature: &Signature) -> Result<Vec<(String, &Type)>> {
     require!(
         signature.asyncness.is_none(),
         signature.asyncness,
@@ -126,7 +177,7 @@ fn parse_params(signature: &Signature) -> Result<Vec<(String, TokenStream)>> {
                     &param.ty,
                     "a reducer owns its arguments; take `String` for `&str` and `Vec<T>` for `&[T]`"
                 );
-                return Ok((binding.ident.unraw().to_string(), as_data(&param.ty)));
+                return Ok((binding.ident.unraw().to_string(), &*param.ty));
             }
             Err(syn::Error::new_spanned(
                 input,

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use worldkeep_schema::{Identity, Timestamp};
+use worldkeep_schema::{ConnectionId, Identity, Schema, Timestamp};
 
 use crate::host::{Host, HostError, Invocation};
 use crate::registry::Catalog;
@@ -14,8 +14,10 @@ use crate::{Error, Result, Rng};
 pub struct Context<'a> {
     /// The tables, each as a method: `ctx.db.account()`.
     pub db: Db<'a>,
-    /// Who called; [`Identity::SERVER`] in `init` and tick reducers.
+    /// Who called; [`Identity::SERVER`] in init, migration, tick and scheduled reducers.
     pub sender: Identity,
+    /// The sender's connection; [`ConnectionId::NONE`] over HTTP and for the server's own calls.
+    pub connection: ConnectionId,
     /// The time of the call. It never goes back.
     pub time: Timestamp,
     /// Random numbers, the same if the call has to run again.
@@ -75,7 +77,7 @@ impl<'a> Db<'a> {
 /// Runs a reducer against the engine.
 #[inline]
 pub(crate) fn run(
-    reducer: fn(&mut Context<'_>, &[u8]) -> Result,
+    reducer: impl FnOnce(&mut Context<'_>, &[u8]) -> Result,
     catalog: &Catalog,
     call: &Invocation<'_>,
     host: &mut dyn Host,
@@ -84,7 +86,17 @@ pub(crate) fn run(
     let link = Link { host, request: &mut request, reply: &mut reply, fault: &mut fault };
     let transaction = Transaction { catalog, link: RefCell::new(link) };
     let (db, rng) = (Db(&transaction), Rng::new(call.seed));
-    let outcome =
-        reducer(&mut Context { db, sender: call.sender, time: call.time, rng }, call.args);
+    let Invocation { sender, connection, time, args, .. } = *call;
+    let outcome = reducer(&mut Context { db, sender, connection, time, rng }, args);
     fault.map_or(outcome, Err)
+}
+
+/// Runs `body` as if it were a reducer of a module with this schema.
+pub fn lend(
+    schema: &Schema,
+    call: &Invocation<'_>,
+    host: &mut dyn Host,
+    body: impl FnOnce(&Context<'_>) -> Result,
+) -> Result {
+    run(|context, _| body(context), &Catalog::matching(schema), call, host)
 }

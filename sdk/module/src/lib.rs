@@ -46,45 +46,55 @@ mod context;
 mod error;
 pub mod host;
 mod key;
+mod log;
 mod ordered;
+mod previous;
 mod registry;
 mod rng;
+mod roles;
 mod rows;
 mod scratch;
 mod sweep;
 mod table;
+mod timer;
 mod unique;
 
 pub use column::{Column, Field};
 pub use context::{Context, Db};
 pub use error::{Error, Result};
 pub use key::{Key, Prefix};
+pub use log::Span;
 pub use ordered::Ordered;
+pub use previous::Previous;
 pub use rng::Rng;
 pub use rows::Rows;
 pub use sweep::{Columns, Number, Read, Write};
 pub use table::{Events, Row, Table};
+pub use timer::Scheduled;
 pub use unique::Unique;
 pub use worldkeep_macros::{Data, reducer, table};
 pub use worldkeep_schema as schema;
-pub use worldkeep_schema::{Bytes, Data, Duration, Identity, Timestamp};
+pub use worldkeep_schema::{Bytes, ConnectionId, Data, Duration, Identity, TimerId, Timestamp};
 
 /// Everything a module's source needs.
 pub mod prelude {
     pub use crate::{
-        Bytes, Context, Data, Duration, Error, Identity, Result, Timestamp, bail, ensure, field,
-        reducer,
+        Bytes, ConnectionId, Context, Data, Duration, Error, Identity, Result, TimerId, Timestamp,
+        bail, debug, ensure, error, field, info, reducer, warn,
     };
     pub use worldkeep_macros::table;
 }
 
-/// What the macros' output refers to. It may change in any release.
+/// What the macros' output and the test kit refer to. It may change in any release.
 #[doc(hidden)]
 pub mod generated {
     pub use inventory::submit;
 
     pub use crate::column::checked_path;
+    pub use crate::context::lend;
     pub use crate::error::{Outcome, bad_arguments};
     pub use crate::registry::{Origin, ReducerEntry, Slot, TableEntry, assemble};
+    pub use crate::roles::{Coordinate, Counter, coordinate_path, is_counter};
     pub use crate::rows::circle;
+    pub use crate::timer::Timed;
 }

@@ -3,10 +3,11 @@
 //! Ids are positions in name order, so they do not depend on the linker. One table may belong to
 //! several modules, with a different id in each.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use worldkeep_schema::{Layout, ReducerDef, Schema, TableDef, TableId};
+use worldkeep_schema::{Layout, ReducerDef, ReducerId, Schema, TableDef, TableId};
 
 use crate::host::{Host, Invocation, Module};
 use crate::{Context, Error, Result, Row, context};
@@ -62,6 +63,15 @@ impl Slot {
     pub const fn unassigned() -> Self {
         Self(AtomicUsize::new(usize::MAX))
     }
+
+    /// A slot is written once. Whatever hands the module to another thread publishes it.
+    fn assign(&self) -> usize {
+        static ASSIGNED: AtomicUsize = AtomicUsize::new(0);
+
+        let assign = |old| (old == usize::MAX).then(|| ASSIGNED.fetch_add(1, Ordering::Relaxed));
+        let _ = self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, assign);
+        self.0.load(Ordering::Relaxed)
+    }
 }
 
 /// What `#[table]` registers.
@@ -87,13 +97,45 @@ pub struct ReducerEntry {
 inventory::collect!(TableEntry);
 inventory::collect!(ReducerEntry);
 
-/// One module's tables, as its accessors need them.
+/// One module's tables and reducers, as its accessors and timers need them.
 pub(crate) struct Catalog {
     ids_by_slot: Vec<Option<TableId>>,
     layouts: Vec<Layout>,
+    reducer_ids: BTreeMap<String, ReducerId>,
 }
 
 impl Catalog {
+    fn new<'a>(schema: &Schema, slots: impl Iterator<Item = (&'a Slot, TableId)>) -> Self {
+        let mut ids_by_slot = Vec::new();
+        for (slot, id) in slots {
+            let slot = slot.assign();
+            ids_by_slot.resize(ids_by_slot.len().max(slot + 1), None);
+            ids_by_slot[slot] = Some(id);
+        }
+        let reducers = schema.reducers.iter().enumerate();
+        Self {
+            ids_by_slot,
+            layouts: schema.tables.iter().map(Layout::of).collect(),
+            reducer_ids: reducers
+                .map(|(at, def)| (def.name.clone(), ReducerId(at as u16)))
+                .collect(),
+        }
+    }
+
+    /// Opens each table of `schema` to the row types in the program that are defined as it is.
+    pub(crate) fn matching(schema: &Schema) -> Self {
+        let slots = inventory::iter::<TableEntry>().filter_map(|entry| {
+            let def = (entry.define)();
+            let id = schema.table_id(&def.name).filter(|id| schema.tables[id.index()] == def)?;
+            Some((entry.slot, id))
+        });
+        Self::new(schema, slots)
+    }
+
+    pub(crate) fn reducer_id(&self, name: &str) -> Option<ReducerId> {
+        self.reducer_ids.get(name).copied()
+    }
+
     #[inline]
     pub(crate) fn id<T: Row>(&self) -> TableId {
         match self.ids_by_slot.get(T::table_slot().0.load(Ordering::Relaxed)) {
@@ -122,25 +164,12 @@ struct Assembled {
 
 /// The module made of everything declared at or below `root`.
 pub fn assemble(root: Origin) -> Arc<dyn Module> {
-    static SLOTS_ASSIGNED: AtomicUsize = AtomicUsize::new(0);
-
     let mut tables: Vec<_> = inventory::iter::<TableEntry>()
         .filter(|entry| root.contains(&entry.origin))
-        .map(|entry| ((entry.define)(), &entry.slot.0))
+        .map(|entry| ((entry.define)(), entry.slot))
         .collect();
     tables.sort_by(|a, b| a.0.name.cmp(&b.0.name));
-    let mut ids_by_slot = Vec::new();
-    for (id, (_, slot)) in tables.iter().enumerate() {
-        // A slot is written once. Whatever hands the module to another thread publishes it.
-        let assign =
-            |old| (old == usize::MAX).then(|| SLOTS_ASSIGNED.fetch_add(1, Ordering::Relaxed));
-        let _ = slot.fetch_update(Ordering::Relaxed, Ordering::Relaxed, assign);
-        let slot = slot.load(Ordering::Relaxed);
-        ids_by_slot.resize(ids_by_slot.len().max(slot + 1), None);
-        ids_by_slot[slot] = Some(TableId(id as u16));
-    }
-    let tables: Vec<_> = tables.into_iter().map(|(table, _)| table).collect();
-    let catalog = Catalog { ids_by_slot, layouts: tables.iter().map(Layout::of).collect() };
+    let (tables, slots): (Vec<_>, Vec<_>) = tables.into_iter().unzip();
 
     let mut reducers: Vec<_> = inventory::iter::<ReducerEntry>()
         .filter(|entry| root.contains(&entry.origin))
@@ -148,7 +177,9 @@ pub fn assemble(root: Origin) -> Arc<dyn Module> {
         .collect();
     reducers.sort_by(|a, b| a.0.name.cmp(&b.0.name));
     let (definitions, reducers) = reducers.into_iter().unzip();
-    Arc::new(Assembled { schema: Schema { tables, reducers: definitions }, catalog, reducers })
+    let schema = Schema { tables, reducers: definitions };
+    let catalog = Catalog::new(&schema, slots.into_iter().zip((0..=u16::MAX).map(TableId)));
+    Arc::new(Assembled { schema, catalog, reducers })
 }
 
 impl Module for Assembled {

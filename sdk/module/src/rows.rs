@@ -90,6 +90,7 @@ impl<'a, T: Row, const ORDERED: bool> Rows<'a, T, ORDERED> {
     }
 
     /// Keeps only the first `count` rows. Unlike `take`, it spares the engine reading the rest.
+    /// The call still conflicts with writes anywhere in the selection.
     #[inline]
     pub fn limit(mut self, count: u32) -> Self {
         self.assert_unread("limit");

@@ -2,6 +2,7 @@
 
 use heck::ToSnakeCase;
 use proc_macro2::TokenStream;
+use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::meta::ParseNestedMeta;
 use syn::parse::Parser;
@@ -41,6 +42,8 @@ pub struct Column {
     pub auto_increment: bool,
     pub latest: bool,
     pub quantum: Option<Expr>,
+    pub default: Option<Expr>,
+    pub renamed_from: Option<LitStr>,
 }
 
 pub struct Index {
@@ -66,6 +69,7 @@ pub struct Declaration {
     pub columns: Vec<Column>,
     pub indexes: Vec<Index>,
     pub grid: Option<Grid>,
+    pub renamed_from: Option<LitStr>,
 }
 
 fn index_kind(word: &str) -> Option<IndexKind> {
@@ -83,7 +87,8 @@ fn word_of(path: &syn::Path) -> String {
 
 pub fn is_column_attribute(attribute: &Attribute) -> bool {
     let word = word_of(attribute.path());
-    index_kind(&word).is_some() || word == "auto_increment" || word == "latest"
+    index_kind(&word).is_some()
+        || ["auto_increment", "latest", "default", "renamed_from"].contains(&word.as_str())
 }
 
 impl Declaration {
@@ -107,6 +112,7 @@ impl Declaration {
             columns: Vec::new(),
             indexes: Vec::new(),
             grid: None,
+            renamed_from: None,
         };
         row.fields.iter().try_for_each(|field| table.add_column(field))?;
         syn::meta::parser(|meta| table.add_option(&meta)).parse2(options)?;
@@ -126,24 +132,39 @@ impl Declaration {
     fn add_column(&mut self, field: &syn::Field) -> Result<()> {
         let ident = field.ident.clone().expect("the fields are named");
         let ty = field.ty.clone();
-        let mut column = Column { ident, ty, auto_increment: false, latest: false, quantum: None };
+        let mut column = Column {
+            ident,
+            ty,
+            auto_increment: false,
+            latest: false,
+            quantum: None,
+            default: None,
+            renamed_from: None,
+        };
         for attribute in field.attrs.iter().filter(|attribute| is_column_attribute(attribute)) {
             let word = word_of(attribute.path());
-            let bare = matches!(attribute.meta, Meta::Path(_));
-            require!(bare || word == "latest", attribute, "write `#[{word}]` with no options");
+            let misuse = |usage: &str| Err(syn::Error::new_spanned(attribute, usage));
+            match (word.as_str(), &attribute.meta) {
+                ("default", Meta::List(value)) => column.default = Some(value.parse_args()?),
+                ("default", _) => return misuse("write `#[default(100)]`"),
+                ("renamed_from", Meta::NameValue(pair)) => {
+                    column.renamed_from = Some(syn::parse2(pair.value.to_token_stream())?);
+                }
+                ("renamed_from", _) => return misuse("write `#[renamed_from = \"old_name\"]`"),
+                ("latest", Meta::List(options)) => options.parse_nested_meta(|meta| {
+                    require!(meta.path.is_ident("quantum"), &meta.path, "write `quantum = 0.02`");
+                    column.quantum = Some(meta.value()?.parse()?);
+                    Ok(())
+                })?,
+                (_, Meta::Path(_)) => {}
+                _ => return misuse(&format!("write `#[{word}]` with no options")),
+            }
             if let Some(kind) = index_kind(&word) {
                 let columns = vec![self.columns.len()];
                 self.indexes.push(Index { ident: column.ident.clone(), kind, columns });
             }
             column.auto_increment |= word == "auto_increment";
             column.latest |= word == "latest";
-            if !bare {
-                attribute.parse_nested_meta(|meta| {
-                    require!(meta.path.is_ident("quantum"), &meta.path, "write `quantum = 0.02`");
-                    column.quantum = Some(meta.value()?.parse()?);
-                    Ok(())
-                })?;
-            }
         }
         self.columns.push(column);
         Ok(())
@@ -162,12 +183,13 @@ impl Declaration {
             "transient" => self.kind = TableKind::Transient,
             "event" => self.kind = TableKind::Event,
             "name" => self.name = meta.value()?.parse::<LitStr>()?.value(),
+            "renamed_from" => self.renamed_from = Some(meta.value()?.parse()?),
             "grid" if self.grid.is_some() => return Err(meta.error("a table has at most one grid")),
             "grid" => self.grid = Some(self.parse_grid(meta)?),
             _ => {
                 return Err(meta.error(
                     "a table takes `public`, `transient`, `event`, `name = \"..\"`, `grid(..)`, \
-                     `index(..)`, `unique(..)` or `primary_key(..)`",
+                     `index(..)`, `unique(..)`, `primary_key(..)` or `renamed_from = \"..\"`",
                 ));
             }
         }

@@ -1,8 +1,10 @@
 //! Writes a table's schema definition, its registration and its `Row` implementation.
 
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
+use syn::spanned::Spanned;
+use syn::{Expr, ExprLit, Lit, LitStr};
 
 use super::declaration::{Column, Declaration, FieldPath, Grid, Index, IndexKind, TableKind};
 use crate::data::as_data;
@@ -18,6 +20,7 @@ pub fn expand(table: &Declaration) -> TokenStream {
     let indexes = table.indexes.iter().map(index);
     let grid = optional(table.grid.as_ref().map(|declared| grid(table, declared)));
     let numbered = table.columns.iter().any(|column| column.auto_increment);
+    let renamed_from = old_name(table.renamed_from.as_ref());
     quote! {
         const _: () = {
             use ::worldkeep_module::{generated as __sdk, schema as __schema};
@@ -46,7 +49,7 @@ pub fn expand(table: &Declaration) -> TokenStream {
                         columns: ::std::vec![#(#columns),*],
                         indexes: ::std::vec![#(#indexes),*],
                         grid: #grid,
-                        renamed_from: ::std::option::Option::None,
+                        renamed_from: #renamed_from,
                     },
                 }
             }
@@ -61,9 +64,21 @@ fn optional(value: Option<TokenStream>) -> TokenStream {
     }
 }
 
+fn old_name(name: Option<&LitStr>) -> TokenStream {
+    optional(name.map(|name| quote!(#name.into())))
+}
+
 fn column(column: &Column) -> TokenStream {
     let (name, ty) = (column.ident.unraw().to_string(), as_data(&column.ty));
-    let auto_increment = column.auto_increment;
+    let auto_increment = match (column.auto_increment, &column.ty) {
+        (true, ty) => quote_spanned!(ty.span()=> __sdk::is_counter::<#ty>()),
+        (false, _) => quote!(false),
+    };
+    let default = optional(column.default.as_ref().map(|value| match value {
+        Expr::Lit(ExprLit { lit: Lit::Str(_), .. }) => quote!(#ty::to_bytes(&#value.into())),
+        _ => quote!(#ty::to_bytes(&(#value))),
+    }));
+    let renamed_from = old_name(column.renamed_from.as_ref());
     let quantum = optional(column.quantum.as_ref().map(|quantum| quote!(#quantum)));
     let latest = optional(column.latest.then(|| quote!(__schema::Latest { quantum: #quantum })));
     quote! {
@@ -72,8 +87,8 @@ fn column(column: &Column) -> TokenStream {
             ty: #ty::data_type(),
             auto_increment: #auto_increment,
             latest: #latest,
-            default: ::std::option::Option::None,
-            renamed_from: ::std::option::Option::None,
+            default: #default,
+            renamed_from: #renamed_from,
         }
     }
 }
@@ -98,12 +113,14 @@ fn index(index: &Index) -> TokenStream {
 fn grid(table: &Declaration, grid: &Grid) -> TokenStream {
     let row = &table.row;
     // The closure makes the compiler check that each path leads somewhere.
-    let checked = |path: &FieldPath| {
+    let checked = |check: &str, path: &FieldPath| {
         let names: Vec<_> = path.iter().map(|ident| ident.unraw().to_string()).collect();
         let text = names.join(".");
-        quote!(__sdk::checked_path(#text, |__row: &#row| &__row.#path).into())
+        let check = syn::Ident::new(check, path.span());
+        quote_spanned!(path.span()=> __sdk::#check(#text, |__row: &#row| &__row.#path).into())
     };
-    let (x, y, cell) = (checked(&grid.x), checked(&grid.y), &grid.cell);
-    let space = optional(grid.space.as_ref().map(checked));
+    let (x, y, cell) =
+        (checked("coordinate_path", &grid.x), checked("coordinate_path", &grid.y), &grid.cell);
+    let space = optional(grid.space.as_ref().map(|path| checked("checked_path", path)));
     quote!(__schema::GridDef { x: #x, y: #y, space: #space, cell: #cell })
 }

@@ -45,4 +45,22 @@ fn tick_with_argument(_ctx: &Context, _amount: u32) {}
 #[reducer]
 fn borrowed(_ctx: &Context, _name: &str) {}
 
+#[reducer(connect)]
+fn hook_with_argument(_ctx: &Context, _name: String) {}
+
+#[reducer(connect, disconnect)]
+fn two_triggers(_ctx: &Context) {}
+
+#[table]
+struct BareDefault {
+    #[default]
+    health: u32,
+}
+
+#[table]
+struct UnquotedRename {
+    #[renamed_from(hp)]
+    health: u32,
+}
+
 fn main() {}

@@ -3,7 +3,9 @@
 mod linked;
 mod scheduler;
 mod ticks;
+mod wasm;
 
 pub use linked::LinkedModules;
 pub use scheduler::Scheduler;
 pub(crate) use ticks::Ticks;
+pub use wasm::{LoadError, WasmOptions, WasmRuntime};

@@ -187,6 +187,19 @@ pub trait Host {
         kernel: &SweepKernel<'_>,
     ) -> Result<(), HostError>;
 
+    /// [`sweep`](Self::sweep), with the kernel also in a form that another instance can run.
+    #[cfg(target_arch = "wasm32")]
+    #[doc(hidden)]
+    fn sweep_detached(
+        &mut self,
+        table: TableId,
+        columns: &[SweepColumn],
+        kernel: &SweepKernel<'_>,
+        _: &crate::wasm::DetachedKernel,
+    ) -> Result<(), HostError> {
+        self.sweep(table, columns, kernel)
+    }
+
     /// Sets a durable timer that runs a [`Trigger::Scheduled`](worldkeep_schema::Trigger) reducer at
     /// `due`, and then again every `period` if there is one.
     fn schedule(

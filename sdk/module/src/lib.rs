@@ -58,6 +58,9 @@ mod sweep;
 mod table;
 mod timer;
 mod unique;
+#[cfg(target_arch = "wasm32")]
+#[doc(hidden)]
+pub mod wasm;
 
 pub use column::{Column, Field};
 pub use context::{Context, Db};

@@ -22,6 +22,9 @@ macro_rules! module {
         pub fn module() -> ::std::sync::Arc<dyn $crate::host::Module> {
             $crate::generated::assemble($crate::__origin!())
         }
+
+        #[cfg(target_arch = "wasm32")]
+        $crate::__export!(module);
     };
 }
 

@@ -1,11 +1,12 @@
 //! Running a function over a table's column slices, a page at a time, on several threads.
 //!
-//! The kernel captures nothing, because in the sandbox each thread has a memory of its own.
+//! The kernel captures nothing, because in the sandbox each thread has a memory of its own. For
+//! the same reason its parameter is [`Data`], which holds no references.
 
 use std::slice::IterMut;
 
 use crate::host::{SweepColumn, SweepSlice};
-use crate::{Field, Result, Row, Table};
+use crate::{Data, Field, Result, Row, Table};
 
 /// An integer or a float: a type whose column can be seen as a slice.
 #[diagnostic::on_unimplemented(
@@ -120,7 +121,7 @@ impl<T: Row> Table<'_, T> {
     /// }
     /// # fn main() {}
     /// ```
-    pub fn sweep<C: Columns<T>, P: Copy + Sync + 'static>(
+    pub fn sweep<C: Columns<T>, P: Data + Copy + Sync>(
         self,
         columns: C,
         parameter: P,
@@ -138,6 +139,13 @@ impl<T: Row> Table<'_, T> {
         }
         let run =
             |slices: &mut [SweepSlice<'_>]| kernel(parameter, C::cast(&mut slices.iter_mut()));
-        Ok(self.db.with(|link| link.host.sweep(self.id, &leaves, &run))?)
+        #[cfg(target_arch = "wasm32")]
+        let swept = {
+            let detached = crate::wasm::DetachedKernel::new::<T, C, P>(kernel, parameter);
+            self.db.with(|link| link.host.sweep_detached(self.id, &leaves, &run, &detached))
+        };
+        #[cfg(not(target_arch = "wasm32"))]
+        let swept = self.db.with(|link| link.host.sweep(self.id, &leaves, &run));
+        Ok(swept?)
     }
 }

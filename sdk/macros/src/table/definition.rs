@@ -76,7 +76,7 @@ fn column(column: &Column) -> TokenStream {
     };
     let default = optional(column.default.as_ref().map(|value| match value {
         Expr::Lit(ExprLit { lit: Lit::Str(_), .. }) => quote!(#ty::to_bytes(&#value.into())),
-        _ => quote!(#ty::to_bytes(&(#value))),
+        _ => quote_spanned!(value.span()=> #ty::to_bytes(&(#value))),
     }));
     let renamed_from = old_name(column.renamed_from.as_ref());
     let quantum = optional(column.quantum.as_ref().map(|quantum| quote!(#quantum)));

@@ -1,7 +1,10 @@
 //! The command line. Results go to standard output, progress and errors to standard error.
 
+mod build;
 mod call;
 mod demo;
+mod new;
+mod project;
 mod publish;
 mod remote;
 mod serve;
@@ -43,6 +46,8 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Demo(demo::Args),
+    New(new::Args),
+    Build(build::Args),
     Serve(serve::Args),
     Publish(publish::Args),
     Call(call::Args),
@@ -71,6 +76,8 @@ pub fn run() -> ExitCode {
         logs.with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()).init();
         match cli.command {
             Command::Demo(args) => demo::run(&args, output),
+            Command::New(args) => new::run(&args, output),
+            Command::Build(args) => build::run(&args, output),
             Command::Serve(args) => serve::run(args, output),
             Command::Publish(args) => publish::run(&args, output),
             Command::Call(args) => call::run(&args, output),

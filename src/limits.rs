@@ -262,3 +262,17 @@ pub const WASM_CACHE_FILES_MAX: usize = 256;
 
 /// The record of a call's operations that `catch_state` keeps. A call that needs more is unchecked.
 pub const WASM_TAPE_BYTES_MAX: usize = 16 << 20;
+
+// Publishing.
+
+/// The body of a publish. The runtime has its own limit for a module.
+pub const PUBLISH_BYTES_MAX: usize = 128 << 20;
+
+/// The names and signatures that one connection may declare, which the server keeps.
+pub const DECLARED_BYTES_MAX: usize = 1 << 20;
+
+/// Requests kept for a connection while its connect hook runs. Reading pauses meanwhile.
+pub const HELD_REQUEST_BYTES_MAX: usize = 4 << 20;
+
+/// How much of a module's log is kept, in memory. Older lines are dropped.
+pub const MODULE_LOG_BYTES_MAX: usize = 4 << 20;

@@ -9,7 +9,7 @@ use crate::Error;
 const FETCH_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Every row of `table`, exactly as the server holds it. A private table needs the owner's token.
-pub fn fetch_rows<T: Data>(
+pub fn fetch_rows<T: Data + 'static>(
     target: &Target,
     world: &str,
     token: Option<&str>,

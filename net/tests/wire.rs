@@ -42,7 +42,7 @@ fn requests() -> Vec<(Request<'static>, &'static str)> {
     };
     vec![
         (Request::Hello { version: 1, world: "w", token: "tk" }, "01 01 0177 02746b"),
-        (Request::Declare("go"), "02 02676f"),
+        (Request::Declare { name: "go", signature: "[]" }, "02 02676f 025b5d"),
         (Request::Call { reducer: 300, args: &[9], reply: Reply::WithUpdate }, "03 ac02 0109"),
         (Request::Call { reducer: 0, args: &[], reply: Reply::AtOnce }, "04 00 00"),
         (Request::Subscribe(ViewId(7), Query::Table("t".into()).into()), "05 07 01 0174"),
@@ -81,7 +81,7 @@ fn notices() -> Vec<(Notice<'static>, &'static str)> {
     ]
 }
 
-const DATAGRAM: &str = "09 64 03  00 07  03 05 14 02 24 01 03 a801 0e 00  01 01 08 03";
+const DATAGRAM: &str = "09 64 03  00 07 01  03 05 14 02 24 01 03 a801 0e 00  01 01 08 03";
 
 #[test]
 fn each_request_has_its_documented_bytes_and_no_part_of_them_decodes() {
@@ -112,14 +112,14 @@ fn a_datagram_and_its_acknowledgement_have_their_documented_bytes() {
     let head = DatagramHead { sequence: 9, tick: 100, needs_tick: 97 };
     let datagram = encoded(|out| {
         head.encode(out);
-        put_view(out, ViewId(7));
+        put_view(out, ViewId(7), 1);
         put_block(out, 0b101, [&[10, 11, 12][..], &[-1, 4, 5], &[7, 7, 7]].into_iter());
         put_block(out, 0b1, [&[4][..], &[-2]].into_iter());
     });
     assert_eq!(datagram, bytes(DATAGRAM));
     let mut reader = Reader::new(&datagram);
     assert_eq!(DatagramHead::decode(&mut reader), Ok(head));
-    assert_eq!(Block::default().read(&mut reader), Ok(Section::View(ViewId(7))));
+    assert_eq!(Block::default().read(&mut reader), Ok(Section::View(ViewId(7), 1)));
 
     let mut ack = Ack::default();
     [1, 2, 3, 4, 5, 6, 8, 9].into_iter().for_each(|sequence| ack.add(sequence));

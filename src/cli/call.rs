@@ -6,9 +6,9 @@ use ureq::http::Method;
 use worldkeep_schema::{ReducerDef, Type};
 
 use super::Output;
-use super::remote::{Remote, escaped};
+use super::remote::{Remote, escaped, world_path};
 
-/// Call a reducer, and wait until the call is durable
+/// Call a reducer, and wait until the call is durable; with no token, as a new guest
 #[derive(clap::Args)]
 pub struct Args {
     /// The world
@@ -23,8 +23,8 @@ pub struct Args {
 }
 
 pub fn run(Args { world, reducer, args, remote }: &Args, output: Output) -> Result<()> {
-    let (remote, path) = (remote.signed_in()?, format!("/v1/worlds/{}", escaped(world)));
-    let mut described = remote.request(Method::GET, &path, None)?;
+    let (remote, path) = (remote.signed_in()?, world_path(world));
+    let mut described = remote.request(Method::GET, &path, Vec::new())?;
     let reducers: Vec<ReducerDef> = serde_json::from_value(described["reducers"].take())?;
     // With a reducer that is not listed the call goes ahead, so that the server says why not.
     let params =
@@ -32,7 +32,8 @@ pub fn run(Args { world, reducer, args, remote }: &Args, output: Output) -> Resu
     let values =
         args.iter().enumerate().map(|(at, text)| as_json(params.get(at).map(|p| &p.ty), text));
     let path = format!("{path}/call/{}", escaped(reducer));
-    let answer = remote.request(Method::POST, &path, Some(&values.collect()))?;
+    let answer =
+        remote.request(Method::POST, &path, serde_json::to_vec(&values.collect::<Value>())?)?;
     output.print(&answer, &format!("committed at transaction {}", answer["txn"]))
 }
 

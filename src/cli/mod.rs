@@ -2,11 +2,18 @@
 
 mod build;
 mod call;
+mod completions;
+mod delete;
 mod demo;
+mod describe;
+mod dev;
+mod list;
+mod logs;
 mod new;
 mod project;
 mod publish;
 mod remote;
+mod rollback;
 mod serve;
 mod settings;
 mod signals;
@@ -49,8 +56,15 @@ enum Command {
     New(new::Args),
     Build(build::Args),
     Serve(serve::Args),
+    Dev(dev::Args),
     Publish(publish::Args),
+    Rollback(rollback::Args),
     Call(call::Args),
+    Describe(describe::Args),
+    Logs(logs::Args),
+    List(list::Args),
+    Delete(delete::Args),
+    Completions(completions::Args),
 }
 
 /// How results are printed.
@@ -80,7 +94,14 @@ pub fn run() -> ExitCode {
             Command::Build(args) => build::run(&args, output),
             Command::Serve(args) => serve::run(args, output),
             Command::Publish(args) => publish::run(&args, output),
+            Command::Dev(args) => dev::run(args, output),
+            Command::Rollback(args) => rollback::run(&args, output),
             Command::Call(args) => call::run(&args, output),
+            Command::Describe(args) => describe::run(&args, output),
+            Command::Logs(args) => logs::run(&args, output),
+            Command::List(args) => list::run(&args, output),
+            Command::Delete(args) => delete::run(&args, output),
+            Command::Completions(args) => completions::run(&args, output),
         }
     });
     let Err(error) = result else { return ExitCode::SUCCESS };

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
-use ureq::http::{Method, Request};
+use ureq::http::{Method, Request, StatusCode};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -20,7 +20,7 @@ pub struct Remote {
         value_name = "URL"
     )]
     server: String,
-    /// A token; the owner's is in the server's DIR/admin.token [default: a new guest's]
+    /// A token; the owner's is in the server's DIR/admin.token
     #[arg(long, env = "WORLDKEEP_TOKEN", hide_env_values = true)]
     token: Option<String>,
 }
@@ -30,26 +30,41 @@ pub fn escaped(text: &str) -> String {
     utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
 }
 
+pub fn world_path(world: &str) -> String {
+    format!("/v1/worlds/{}", escaped(world))
+}
+
+/// Text that players or modules wrote, with nothing in it that a terminal would obey.
+pub fn printable(text: &str) -> String {
+    let is_plain = |c: char| !c.is_control() || c == '\n' || c == '\t';
+    text.chars()
+        .map(|c| if is_plain(c) { c.to_string() } else { c.escape_default().to_string() })
+        .collect()
+}
+
 impl Remote {
+    pub fn new(server: &str, token: &str) -> Self {
+        Self { server: server.into(), token: Some(token.into()) }
+    }
+
     /// The same server, with a new guest's token if none was given.
     pub fn signed_in(&self) -> Result<Self> {
         if self.token.is_some() {
             return Ok(self.clone());
         }
-        let guest = self.request(Method::POST, "/v1/identity", None)?;
+        let guest = self.request(Method::POST, "/v1/identity", Vec::new())?;
         Ok(Self { token: guest["token"].as_str().map(String::from), ..self.clone() })
     }
 
     /// The server's answer, or its refusal as an error.
-    pub fn request(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Value> {
+    pub fn request(&self, method: Method, path: &str, body: Vec<u8>) -> Result<Value> {
         let server = self.server.trim_end_matches('/');
         let scheme = if server.contains("://") { "" } else { "http://" };
         let mut request = Request::builder().method(method).uri(format!("{scheme}{server}{path}"));
         if let Some(token) = &self.token {
             request = request.header("Authorization", format!("Bearer {}", token.trim()));
         }
-        let request = request.header("Content-Type", "application/json");
-        let request = request.body(body.map(Value::to_string).unwrap_or_default());
+        let request = request.body(body);
         let config = ureq::config::Config::builder().http_status_as_error(false).proxy(None);
         let agent = config.timeout_connect(Some(CONNECT_TIMEOUT)).build().new_agent();
         let mut response = (agent.run(request.context("--server or --token is not valid")?))
@@ -58,8 +73,13 @@ impl Remote {
         let answer: Option<Value> = serde_json::from_reader(response.body_mut().as_reader()).ok();
         match answer {
             Some(answer) if status.is_success() => Ok(answer),
+            _ if status == StatusCode::UNAUTHORIZED && self.token.is_none() => {
+                bail!(
+                    "this needs the owner's token, from the server's DIR/admin.token: pass --token or set WORLDKEEP_TOKEN"
+                )
+            }
             Some(answer) if answer["error"].is_string() => {
-                bail!("{}", answer["error"].as_str().unwrap_or_default())
+                bail!("{}", printable(answer["error"].as_str().unwrap_or_default()))
             }
             _ => bail!("{server} answered {status}, and not as a Worldkeep server does"),
         }

@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -10,7 +10,7 @@ use clap::value_parser;
 use serde_json::json;
 use worldkeep::interest::Policy;
 use worldkeep::log::IoMode;
-use worldkeep::server::{Config, Durability, Server};
+use worldkeep::server::{Addresses, Config, Durability, Server};
 
 use super::{Output, signals};
 
@@ -56,6 +56,14 @@ pub struct Args {
     #[arg(long, env = "WORLDKEEP_CLIENT_KBIT", default_value_t = Policy::default().bytes_per_s / 125,
           value_name = "KBIT", value_parser = value_parser!(u32).range(8..=1_000_000))]
     client_kbit: u32,
+    /// The time limit of a WebAssembly call; the owner's calls and migrations get at least a minute
+    #[arg(long, env = "WORLDKEEP_CALL_MS", default_value_t = 1000, value_name = "MS",
+          value_parser = value_parser!(u64).range(10..=3_600_000))]
+    call_ms: u64,
+    /// The memory limit of one WebAssembly instance
+    #[arg(long, env = "WORLDKEEP_MODULE_MIB", default_value_t = 256, value_name = "MIB",
+          value_parser = value_parser!(u16).range(4..=4096))]
+    module_mib: u16,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -74,6 +82,9 @@ pub fn run(args: Args, output: Output) -> Result<()> {
     config.shards = args.shards.unwrap_or(config.shards);
     (config.policy.tick_ms, config.policy.near_count) = (args.tick_ms, args.near_count);
     config.policy.bytes_per_s = args.client_kbit * 125;
+    config.wasm.call_time = Duration::from_millis(args.call_ms);
+    config.wasm.long_call_time = config.wasm.long_call_time.max(config.wasm.call_time);
+    config.wasm.memory_bytes_max = usize::from(args.module_mib) << 20;
     if let Acknowledge::Async = args.durability {
         let window = Duration::from_millis(args.async_window_ms);
         tracing::warn!(
@@ -85,18 +96,21 @@ pub fn run(args: Args, output: Output) -> Result<()> {
     let server = Server::start(config)?;
     let stopper = server.stopper();
     signals::on_stop(move || stopper.stop())?;
-    let addresses = server.addresses();
-    let laminar =
-        addresses.laminar.map(|addr| format!("laminar      {addr}\n")).unwrap_or_default();
-    let text = format!(
-        "HTTP         {}\nQUIC         {}\n{laminar}fingerprint  {}\nowner token  {}",
-        addresses.http,
-        addresses.quic,
-        addresses.fingerprint,
-        args.data.join("admin.token").display(),
-    );
-    output.print(&json!(addresses), &text)?;
+    output.print(&json!(server.addresses()), &describe(server.addresses(), &args.data))?;
     server.wait()?;
     tracing::info!("stopped; every log is sealed");
     Ok(())
+}
+
+/// How to reach a server, for a person.
+pub fn describe(
+    Addresses { http, quic, laminar, fingerprint, .. }: &Addresses,
+    data: &Path,
+) -> String {
+    let laminar = laminar.map(|addr| format!("laminar      {addr}\n")).unwrap_or_default();
+    let token = data.join("admin.token");
+    format!(
+        "HTTP         {http}\nQUIC         {quic}\n{laminar}fingerprint  {fingerprint}\nowner token  {}",
+        token.display()
+    )
 }

@@ -4,6 +4,7 @@
 
 use worldkeep_module::host::Circle;
 use worldkeep_net::wire::{Handle, Notice};
+use worldkeep_schema::TableId;
 
 use super::cell::Changes;
 use super::grid::{CellId, Grid, RegionId};
@@ -87,6 +88,14 @@ impl AreaView {
     pub fn locate(&mut self, version: &Version, grid: &Grid) -> bool {
         self.focus = self.centre.locate(version, grid.composition.tables[0]);
         self.is_adrift()
+    }
+
+    /// The table in which the focus is looked up, if it is.
+    pub fn followed_table(&self) -> Option<TableId> {
+        match self.centre {
+            Centre::Fixed(_) => None,
+            Centre::Follow { table, .. } => Some(table),
+        }
     }
 
     fn is_adrift(&self) -> bool {

@@ -55,7 +55,10 @@ impl Blocks {
 pub(super) struct CellState {
     /// The last tick on which a member's latest-class value changed.
     pub latest_tick: u32,
-    /// Spreads the ticks on which far cells are due.
+    /// A tick on which it is due to every subscriber, because an arrival has waited long enough.
+    pub hurried_tick: u32,
+    /// Spreads the ticks on which far cells are due. Neighbours differ by one, so that few arrivals
+    /// miss a turn.
     pub phase: u32,
     /// Tight around the members.
     pub bounds: Bounds,
@@ -80,7 +83,8 @@ impl CellState {
     pub fn new(key: Cell, lanes: usize) -> Self {
         Self {
             latest_tick: 0,
-            phase: key.x.wrapping_add(key.y.wrapping_mul(3)) as u32,
+            phase: key.x.wrapping_add(key.y) as u32,
+            hurried_tick: 0,
             bounds: Bounds::EMPTY,
             changes: None,
             key,
@@ -137,6 +141,16 @@ impl CellState {
             if std::mem::replace(&mut held[at], step) != step || force {
                 (*lane_tick, self.latest_ticks[at], self.latest_tick) = (tick, tick, tick);
             }
+        }
+    }
+
+    /// Makes the cell due now if an arrival from a cell of another phase would otherwise wait more
+    /// than a tick beyond `period`.
+    pub fn hurry_if_late(&mut self, from_phase: u32, period: u32, tick: u32) {
+        let waited = tick.wrapping_add(from_phase).wrapping_sub(1) % period + 1;
+        let still_to_wait = tick.wrapping_add(self.phase).wrapping_neg() % period;
+        if waited + still_to_wait > period + 1 {
+            self.hurried_tick = tick;
         }
     }
 

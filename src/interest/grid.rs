@@ -46,6 +46,7 @@ pub(super) struct Grid {
     pub composition: Composition,
     pub cell_size: f32,
     pub views: usize,
+    far_period: u32,
     tick: u32,
     regions: Slab<Region>,
     region_ids: HashMap<Cell, RegionId>,
@@ -71,13 +72,14 @@ fn region_of(cell: Cell) -> Cell {
 }
 
 impl Grid {
-    pub fn new(composition: Composition, cell_size: f32, tick: u32) -> Self {
+    pub fn new(composition: Composition, cell_size: f32, far_period: u32, tick: u32) -> Self {
         let (regions, region_ids, unwatched, cells, cell_ids) = Default::default();
         let (dirty, with_changes, members, handles, resting) = Default::default();
         Self {
             composition,
             cell_size,
             views: 0,
+            far_period,
             tick,
             regions,
             region_ids,
@@ -260,7 +262,10 @@ impl Grid {
             self.depart(handle, Some(self.cell(to).key));
             let at = self.join(handle, to, point, steps.clone(), exact_tick);
             // Whatever its old cell still owed a subscriber, the new one now owes.
-            self.touch(to).update(at, point, steps, tick, true);
+            let (from_phase, far_period) = (self.cell(from).phase, self.far_period);
+            let cell = self.touch(to);
+            cell.update(at, point, steps, tick, true);
+            cell.hurry_if_late(from_phase, far_period, tick);
             self.record_arrival(version, handle, Some(from_key), (&patch, is_put));
         }
     }

@@ -73,7 +73,10 @@ impl AreaView {
                 _ => policy.far_period,
             };
             let age = tick - *sent_tick;
-            if age >= period || tick.wrapping_add(cell.phase) & (period - 1) == 0 {
+            if age >= period
+                || cell.hurried_tick == tick
+                || tick.wrapping_add(cell.phase) & (period - 1) == 0
+            {
                 let class = if age >= STARVED_PERIODS * policy.far_period {
                     2
                 } else {

@@ -16,6 +16,7 @@ mod plan;
 mod policy;
 mod session;
 mod sight;
+mod sources;
 mod table;
 mod tick;
 

@@ -47,7 +47,11 @@ pub(super) fn readable<'v>(
     name: &str,
     who: Subscriber,
 ) -> Result<(TableId, &'v Table), String> {
-    let found = version.schema().table_id(name).map(|id| (id, version.at(id)));
+    // A client built before a table was renamed still knows it by its former name.
+    let schema = version.schema();
+    let renamed = || schema.tables.iter().position(|def| def.renamed_from.as_deref() == Some(name));
+    let id = schema.table_id(name).or_else(|| renamed().map(|at| TableId(at as u16)));
+    let found = id.map(|id| (id, version.at(id)));
     (found.filter(|(_, table)| table.def().public || who.is_owner))
         .ok_or_else(|| format!("there is no public table `{name:.128}`"))
 }

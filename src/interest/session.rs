@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 use foldhash::HashMap;
 use slab::Slab;
 use worldkeep_net::transport::UNRELIABLE_BYTES_MAX;
-use worldkeep_net::wire::{DatagramHead, Notice, ViewId, put_view};
+use worldkeep_net::wire::{DatagramHead, Notice, Query, ViewId, put_view};
 use worldkeep_schema::TableId;
 
 use super::area::{AreaView, Exact};
@@ -25,17 +25,22 @@ use crate::limits::{
 use crate::store::Version;
 
 /// The longest marker that can come before a block.
-const VIEW_MARKER_BYTES_MAX: usize = 6;
+const VIEW_MARKER_BYTES_MAX: usize = 11;
 
 pub(super) enum Source {
+    /// New, or left stale by a publish. It is planned on the next tick that serves the session.
+    Unplanned,
     Table(TableView),
     Area(Box<AreaView>),
 }
 
 pub(super) struct View {
     pub id: ViewId,
+    pub query: Box<Query>,
     pub source: Source,
+    /// Whether the client has been told of this source, and of how many it has been told in all.
     pub is_announced: bool,
+    pub openings: u32,
 }
 
 /// What every session reads on one tick.
@@ -84,6 +89,7 @@ impl Session {
     pub fn locate(&mut self, version: &Version, grids: &Slab<Grid>) -> bool {
         !self.is_paused
             && self.views.iter_mut().fold(false, |needed, view| match &mut view.source {
+                Source::Unplanned => true,
                 Source::Area(area) => area.locate(version, &grids[area.grid]) | needed,
                 Source::Table(table) => matches!(table.progress, Progress::Queued) | needed,
             })
@@ -128,8 +134,11 @@ impl Session {
         Notice::Update { tick, txn: version.txn() }.encode(&mut parcel.bytes);
         let (head_bytes, budget) = (parcel.open_bytes(), policy.bytes_per_tick());
         let mut membership_changed = false;
-        for (at, View { id, source, is_announced }) in self.views.iter_mut().enumerate() {
+        for (at, View { id, source, is_announced, openings, .. }) in
+            self.views.iter_mut().enumerate()
+        {
             let description = match source {
+                Source::Unplanned => continue,
                 Source::Table(table) if matches!(table.progress, Progress::Queued) => {
                     table.hold(&scene.feeds[&table.table]);
                     continue;
@@ -138,16 +147,21 @@ impl Session {
                 Source::Area(area) => &scene.grids[area.grid].composition.description,
             };
             let out = &mut parcel.bytes;
+            // A client that is losing the view's old rows gets all the new ones in the same message.
+            let is_refill = !*is_announced && *openings > 0;
+            let fill_bytes = if is_refill { usize::MAX } else { (budget * 3 / 4) as usize };
             if !std::mem::replace(is_announced, true) {
+                *openings += 1;
                 Notice::Opened(*id, description).encode(out);
             }
             let before_marker = out.len();
             Notice::In(*id).encode(out);
             let after_marker = out.len();
             match source {
+                Source::Unplanned => {}
                 Source::Table(table) => table.write(version, &scene.feeds[&table.table], out),
                 Source::Area(area) => {
-                    let (grid, fill_bytes) = (&scene.grids[area.grid], (budget * 3 / 4) as usize);
+                    let grid = &scene.grids[area.grid];
                     let exact =
                         Exact { out, membership_changed: &mut membership_changed, fill_bytes };
                     let is_active = area.write(version, grid, tick, exact);
@@ -196,7 +210,7 @@ impl Session {
         let wanted: usize = (due.iter())
             .map(|due| match &self.views[due.view as usize].source {
                 Source::Area(area) => blocks_of(area, due).bytes.len(),
-                Source::Table(_) => 0,
+                _ => 0,
             })
             .sum();
         let floor = (self.credit - LATEST_BYTES_PER_TICK_MAX as i64).max(0);
@@ -208,7 +222,8 @@ impl Session {
             if self.credit <= floor {
                 break;
             }
-            let View { id, source: Source::Area(area), .. } = &mut self.views[due.view as usize]
+            let View { id, source: Source::Area(area), openings, .. } =
+                &mut self.views[due.view as usize]
             else {
                 unreachable!("only areas have cells")
             };
@@ -229,7 +244,7 @@ impl Session {
                     marked = None;
                 }
                 if marked.replace(*id) != Some(*id) {
-                    put_view(&mut parcel.bytes, *id);
+                    put_view(&mut parcel.bytes, *id, *openings);
                 }
                 parcel.bytes.extend_from_slice(block);
                 self.credit -= (parcel.bytes.len() - start) as i64;

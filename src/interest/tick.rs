@@ -2,21 +2,15 @@
 
 use foldhash::HashMap;
 use rayon::prelude::*;
-use slab::Slab;
-use worldkeep_net::wire::{Ack, Area, CallId, Notice, Query, ViewId};
+use worldkeep_net::wire::{Ack, CallId, Notice, Query, ViewId};
 use worldkeep_schema::{Identity, TableId};
 
-use super::area::AreaView;
-use super::entity::Composition;
-use super::grid::Grid;
 use super::latest::Scratch;
-use super::plan::{plan_area, readable};
 use super::session::{Scene, Session, Source, View};
-use super::table::{Feed, Progress, TableView};
+use super::sources::{Moment, Sources};
+use super::table::{Progress, TableView};
 use super::{Parcel, Policy};
-use crate::limits::{
-    GRIDS_MAX, SESSIONS_PER_JOB, SNAPSHOT_BYTES_PER_TICK, VIEW_ROWS_MAX, VIEWS_PER_SESSION_MAX,
-};
+use crate::limits::{SESSIONS_PER_JOB, SNAPSHOT_BYTES_PER_TICK, VIEWS_PER_SESSION_MAX};
 use crate::store::Version;
 use crate::txn::{Events, Outcome};
 
@@ -42,13 +36,6 @@ pub struct Subscriber {
 struct Group {
     sessions: Vec<Session>,
     positions: HashMap<u64, usize>,
-}
-
-/// What views draw on. A grid or feed lasts as long as some view uses it.
-#[derive(Default)]
-struct Sources {
-    grids: Slab<Grid>,
-    feeds: HashMap<TableId, Feed>,
 }
 
 /// Every subscription to one world.
@@ -81,30 +68,28 @@ impl Interest {
             sessions.len() - 1
         });
         let session = &mut sessions[at];
-        let source = match query {
-            _ if session.views.len() >= VIEWS_PER_SESSION_MAX => {
-                Err(format!("a connection may hold {VIEWS_PER_SESSION_MAX} subscriptions"))
-            }
-            _ if session.views.iter().any(|open| open.id == view) => {
-                Err(format!("view {} is already open", view.0))
-            }
-            Query::Table(name) => self.sources.open_table(&self.version, name, session.who),
-            Query::Area(area) => {
-                self.sources.open_area(&self.version, area, session.who, self.tick)
-            }
-            _ => Err("this server does not know that kind of query".into()),
+        let why = if session.views.len() >= VIEWS_PER_SESSION_MAX {
+            format!("a connection may hold {VIEWS_PER_SESSION_MAX} subscriptions")
+        } else if session.views.iter().any(|open| open.id == view) {
+            format!("view {} is already open", view.0)
+        } else {
+            let (query, source) = (query.clone().into(), Source::Unplanned);
+            return session.views.push(View {
+                id: view,
+                query,
+                source,
+                is_announced: false,
+                openings: 0,
+            });
         };
-        match source {
-            Ok(source) => session.views.push(View { id: view, source, is_announced: false }),
-            Err(why) => Notice::Refused(view, &why).encode(&mut session.notices),
-        }
+        Notice::Refused(view, &why).encode(&mut session.notices);
     }
 
     /// Closes a view, if it is open.
     pub fn unsubscribe(&mut self, id: SessionId, view: ViewId) {
         if let Some(session) = find(&mut self.groups, id) {
             let closed = session.views.extract_if(.., |open| open.id == view);
-            closed.for_each(|view| self.sources.close(view));
+            closed.for_each(|view| self.sources.close(view.source));
         }
     }
 
@@ -112,7 +97,7 @@ impl Interest {
     pub fn disconnect(&mut self, id: SessionId) {
         let Some(Group { sessions, positions }) = self.groups.get_mut(id.group) else { return };
         let Some(at) = positions.remove(&id.key) else { return };
-        sessions.swap_remove(at).views.into_iter().for_each(|view| self.sources.close(view));
+        sessions.swap_remove(at).views.into_iter().for_each(|view| self.sources.close(view.source));
         if let Some(moved) = sessions.get(at) {
             positions.insert(moved.key, at);
         }
@@ -139,6 +124,7 @@ impl Interest {
         session.is_paused = paused;
         for view in session.views.iter_mut().filter(|view| paused && view.is_announced) {
             match &mut view.source {
+                Source::Unplanned => {}
                 Source::Table(table) => table.pause(&self.version),
                 Source::Area(area) => area.pause(&self.sources.grids[area.grid], self.tick),
             }
@@ -149,31 +135,32 @@ impl Interest {
     pub fn tick(&mut self, version: Version, events: &Events) -> Vec<Parcel> {
         self.tick = self.tick.checked_add(1).expect("a world runs for fewer than 2^32 ticks");
         let old = std::mem::replace(&mut self.version, version);
-        let Self { policy, version, tick, groups, sources: Sources { grids, feeds } } = self;
+        if !triomphe::Arc::ptr_eq(old.shared_schema(), self.version.shared_schema()) {
+            self.unplan_changed_views(&old);
+        }
+        let Self { policy, version, tick, groups, sources } = self;
         let (version, tick) = (&*version, *tick);
-        grids.iter_mut().for_each(|(_, grid)| grid.advance(&old, version, tick));
-        feeds.iter_mut().for_each(|(&table, feed)| feed.advance(table, &old, version, events));
+        sources.grids.iter_mut().for_each(|(_, grid)| grid.advance(&old, version, tick));
+        sources
+            .feeds
+            .iter_mut()
+            .for_each(|(&table, feed)| feed.advance(table, &old, version, events));
 
         let changing: Vec<&mut Session> = (jobs(groups).into_par_iter())
             .flat_map_iter(|(_, sessions)| sessions)
-            .filter_map(|session| session.locate(version, grids).then_some(session))
+            .filter_map(|session| session.locate(version, &sources.grids).then_some(session))
             .collect();
         let mut snapshot_bytes = 0;
-        for view in changing.into_iter().flat_map(|session| &mut session.views) {
-            match &mut view.source {
-                Source::Area(area) => area.move_anchor(version, &mut grids[area.grid]),
-                Source::Table(TableView {
-                    table, progress: progress @ Progress::Queued, ..
-                }) if snapshot_bytes < SNAPSHOT_BYTES_PER_TICK => {
-                    let feed = feeds.get_mut(table).expect("a view has a feed");
-                    snapshot_bytes += feed.prepare_snapshot(version.at(*table));
-                    *progress = Progress::Starting;
-                }
-                Source::Table(_) => {}
-            }
+        for session in changing {
+            prepare(
+                session,
+                sources,
+                Moment { version, events, tick, far_period: policy.far_period },
+                &mut snapshot_bytes,
+            );
         }
 
-        let scene = Scene { version, tick, policy, grids, feeds };
+        let scene = Scene { version, tick, policy, grids: &sources.grids, feeds: &sources.feeds };
         let serve = |(group, sessions): (usize, &mut [Session])| {
             let (mut parcel, mut scratch) = (Parcel::default(), Scratch::default());
             parcel.group = group;
@@ -183,6 +170,20 @@ impl Interest {
             parcel
         };
         jobs(groups).into_par_iter().map(serve).filter(|parcel| !parcel.is_empty()).collect()
+    }
+
+    /// After a publish: lets go of each view whose tables are not the same under the same ids.
+    fn unplan_changed_views(&mut self, old: &Version) {
+        let new = &self.version.schema().tables;
+        let tables = old.schema().tables.iter().enumerate();
+        let changed: Vec<bool> = tables.map(|(at, def)| new.get(at) != Some(def)).collect();
+        let sessions = self.groups.iter_mut().flat_map(|group| &mut group.sessions);
+        for view in sessions.flat_map(|session| &mut session.views) {
+            if self.sources.reads_any(&view.source, |table: TableId| changed[table.index()]) {
+                self.sources.close(std::mem::replace(&mut view.source, Source::Unplanned));
+                view.is_announced = false;
+            }
+        }
     }
 
     /// The server's side of an area: the row in the grid's table of each entity that the client
@@ -205,6 +206,38 @@ impl Interest {
     }
 }
 
+/// The part of a session's tick that changes what sessions share, and so runs on one thread.
+fn prepare(
+    session: &mut Session,
+    sources: &mut Sources,
+    now: Moment<'_>,
+    snapshot_bytes: &mut usize,
+) {
+    session.views.retain_mut(|view| {
+        if matches!(view.source, Source::Unplanned) {
+            match sources.open(&view.query, session.who, now) {
+                Ok(source) => view.source = source,
+                Err(why) => {
+                    Notice::Refused(view.id, &why).encode(&mut session.notices);
+                    return false;
+                }
+            }
+        }
+        match &mut view.source {
+            Source::Area(area) => area.move_anchor(now.version, &mut sources.grids[area.grid]),
+            Source::Table(TableView { table, progress: progress @ Progress::Queued, .. })
+                if *snapshot_bytes < SNAPSHOT_BYTES_PER_TICK =>
+            {
+                let feed = sources.feeds.get_mut(table).expect("a view has a feed");
+                *snapshot_bytes += feed.prepare_snapshot(now.version.at(*table));
+                *progress = Progress::Starting;
+            }
+            _ => {}
+        }
+        true
+    });
+}
+
 fn jobs(groups: &mut [Group]) -> Vec<(usize, &mut [Session])> {
     let groups = groups.iter_mut().enumerate();
     groups
@@ -212,66 +245,4 @@ fn jobs(groups: &mut [Group]) -> Vec<(usize, &mut [Session])> {
             group.sessions.chunks_mut(SESSIONS_PER_JOB).map(move |job| (at, job))
         })
         .collect()
-}
-
-impl Sources {
-    fn open_table(
-        &mut self,
-        version: &Version,
-        name: &str,
-        who: Subscriber,
-    ) -> Result<Source, String> {
-        let (id, table) = readable(version, name, who)?;
-        if table.len() > VIEW_ROWS_MAX {
-            let rows = table.len();
-            return Err(format!(
-                "`{name}` has {rows} rows; a subscription takes up to {VIEW_ROWS_MAX}"
-            ));
-        }
-        self.feeds.entry(id).or_insert_with(|| Feed::new(version, id)).views += 1;
-        Ok(Source::Table(TableView::new(id)))
-    }
-
-    fn open_area(
-        &mut self,
-        version: &Version,
-        area: &Area,
-        who: Subscriber,
-        tick: u32,
-    ) -> Result<Source, String> {
-        let plan = plan_area(version, area, who)?;
-        let (_, leaves) = version.at(plan.tables[0]).shape.grid().expect("the plan has a grid");
-        let key = match self.grids.iter().find(|(_, grid)| grid.composition.tables == plan.tables) {
-            Some((key, _)) => key,
-            None if self.grids.len() >= GRIDS_MAX => {
-                return Err(format!("areas already use {GRIDS_MAX} different sets of tables"));
-            }
-            None => {
-                let composition = Composition::new(version, plan.tables.clone());
-                self.grids.insert(Grid::new(composition, leaves.cell, tick))
-            }
-        };
-        self.grids[key].views += 1;
-        Ok(Source::Area(Box::new(AreaView::new(plan, key, leaves.cell))))
-    }
-
-    fn close(&mut self, view: View) {
-        match view.source {
-            Source::Table(TableView { table, .. }) => {
-                let feed = self.feeds.get_mut(&table).expect("a view has a feed");
-                feed.views -= 1;
-                if feed.views == 0 {
-                    self.feeds.remove(&table);
-                }
-            }
-            Source::Area(mut area) => {
-                let grid = &mut self.grids[area.grid];
-                area.release(grid);
-                grid.views -= 1;
-                if grid.views == 0 {
-                    self.grids.remove(area.grid);
-                }
-            }
-        }
-    }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::interest::Policy;
 use crate::log::IoMode;
-use crate::runtime::LinkedModules;
+use crate::runtime::{LinkedModules, WasmOptions};
 
 /// When a commit is made known to callers and subscribers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -42,16 +42,20 @@ pub struct Config {
     pub shards: NonZeroUsize,
     /// Update rates and the byte budget.
     pub policy: Policy,
-    /// The modules that worlds can run.
+    /// The modules compiled into the program.
     pub modules: LinkedModules,
+    /// The limits of WebAssembly modules, and where their compiled code is kept.
+    pub wasm: WasmOptions,
 }
 
 impl Config {
     /// The defaults: loopback port 7700, durable, one network thread for every four cores.
     pub fn new(data: impl Into<PathBuf>) -> Self {
+        let data = data.into();
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         Self {
-            data: data.into(),
+            wasm: WasmOptions { cache_dir: Some(data.join("cache")), ..WasmOptions::default() },
+            data,
             listen: ([127, 0, 0, 1], 7700).into(),
             laminar: None,
             certificate: None,

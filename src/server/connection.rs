@@ -2,45 +2,86 @@
 //!
 //! A refused call is answered, and the connection goes on. A breach of the protocol ends it.
 
-use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
+use slab::Slab;
 use worldkeep_net::transport::ConnId;
 use worldkeep_net::wire::{Ack, CallId, Notice, Reply, Request, VERSION};
-use worldkeep_schema::limits::REDUCERS_MAX;
-use worldkeep_schema::{Reader, ReducerId};
+use worldkeep_schema::{ConnectionId, Field, Reader, Schema, Trigger, Type};
 
+use super::Refusal;
+use super::binding::Binding;
 use super::lifecycle::Shared;
-use super::world::{Calls, Control, Ticket};
-use super::{Refusal, World};
+use super::staged::Staged;
+use super::world::{Control, Ticket};
 use crate::interest::{SessionId, Subscriber};
-use crate::limits::{CALLS_IN_FLIGHT_MAX, CONTROLS_PER_S_MAX};
+use crate::limits::{
+    CALLS_IN_FLIGHT_MAX, CONTROLS_PER_S_MAX, DECLARED_BYTES_MAX, HELD_REQUEST_BYTES_MAX,
+};
+use crate::txn::{Cause, Origin, Outcome};
 
-/// What a shard's connections have asked of one world since the last hand-over.
-pub(super) struct Staged {
-    pub world: Arc<World>,
-    pub calls: Calls,
-    pub controls: Vec<(SessionId, Control)>,
-}
+/// Stands for the connect hook among a connection's calls.
+const GREETING: CallId = CallId(u64::MAX);
 
 /// What a connection works with while it handles input.
 pub(super) struct Desk<'a> {
     pub shard: u16,
     pub shared: &'a Shared,
-    pub staged: &'a mut Vec<Staged>,
+    pub staged: &'a mut Slab<Staged>,
     pub now: Instant,
+}
+
+/// A reducer as the client knows it.
+struct Declared {
+    name: Box<str>,
+    signature: Box<str>,
+    /// The world's count of publishes when it was last bound, and how that went.
+    bound: Option<(u64, Result<Binding, Refusal>)>,
+}
+
+impl Declared {
+    #[cold]
+    fn bind(&self, schema: &Schema, who: Subscriber) -> Result<Binding, Refusal> {
+        let malformed = |why: &dyn std::fmt::Display| {
+            Refusal::Invalid(format!("the declared signature: {why}"))
+        };
+        let sent = Some(&self.signature).filter(|text| !text.is_empty());
+        let sent: Option<Vec<Field>> = sent
+            .map(|text| serde_json::from_str(text))
+            .transpose()
+            .map_err(|why| malformed(&why))?;
+        sent.iter()
+            .flatten()
+            .map(|field| &field.ty)
+            .try_for_each(Type::check)
+            .map_err(|why| malformed(&why))?;
+        Binding::new(schema, &self.name, who.is_owner, sent.as_deref())
+    }
 }
 
 /// Who a connection is, once it has said hello.
 struct Player {
     who: Subscriber,
-    /// A position in the shard's staged worlds.
+    connection: ConnectionId,
+    /// A key in the shard's staged worlds.
     world: usize,
-    reducers: Vec<Result<ReducerId, Box<str>>>,
+    /// Whether the world was told of the connection, and so must be told of its end.
+    is_announced: bool,
+    /// Requests that wait for the connect hook.
+    held: Option<Vec<u8>>,
+    reducers: Vec<Declared>,
+    declared_bytes: usize,
     next_call: u64,
     has_subscribed: bool,
     /// When the current second began, and the controls in it.
     controls: (Instant, u32),
+}
+
+impl Player {
+    fn origin(&self, cause: Cause) -> Origin {
+        Origin { sender: self.who.identity, connection: self.connection, cause }
+    }
 }
 
 pub(super) struct Connection {
@@ -71,21 +112,59 @@ impl Connection {
         }
     }
 
-    pub fn has_greeted(&self) -> bool {
-        self.player.is_some()
+    /// Its world's key in the shard's staged worlds, once it has said hello.
+    pub fn world(&self) -> Option<usize> {
+        self.player.as_ref().map(|player| player.world)
+    }
+
+    pub fn awaits_hook(&self) -> bool {
+        self.player.as_ref().is_some_and(|player| player.held.is_some())
     }
 
     /// Tells the fan-out something, if it knows this connection.
-    pub fn tell(&self, shard: u16, staged: &mut [Staged], control: Control) {
+    pub fn tell(&self, shard: u16, staged: &mut Slab<Staged>, control: Control) {
         if let Some(player) = self.player.as_ref().filter(|player| player.has_subscribed) {
             let session = SessionId { group: shard.into(), key: self.id.to_bits() };
             staged[player.world].controls.push((session, control));
         }
     }
 
+    pub fn handle_closed(self, desk: &mut Desk<'_>) {
+        self.tell(desk.shard, desk.staged, Control::Disconnect);
+        if let Some(player) = self.player {
+            let staged = &mut desk.staged[player.world];
+            staged.players -= 1;
+            if player.is_announced {
+                staged.departures.push_hook(player.origin(Cause::Disconnect), Ticket::Server);
+            }
+        }
+    }
+
+    #[inline]
+    pub fn handle_outcome(&mut self, desk: &mut Desk<'_>, call: CallId, outcome: &Outcome) {
+        if call != GREETING {
+            self.in_flight -= 1;
+            return Notice::outcome(call, outcome).encode(&mut self.out);
+        }
+        let held = self.player.as_mut().and_then(|player| player.held.take()).unwrap_or_default();
+        match outcome {
+            Ok(_) => {
+                self.welcome(desk.shared);
+                self.handle_reliable(desk, &held);
+            }
+            Err(why) => self.fault = Some(why.to_string()),
+        }
+    }
+
     pub fn handle_reliable(&mut self, desk: &mut Desk<'_>, message: &[u8]) {
         let mut reader = Reader::new(message);
         while self.fault.is_none() && !reader.is_empty() {
+            if let Some(Player { held: Some(held), .. }) = &mut self.player {
+                held.extend_from_slice(reader.rest());
+                let is_over = held.len() > HELD_REQUEST_BYTES_MAX;
+                self.fault = is_over.then(|| "too many requests came before the welcome".into());
+                return;
+            }
             let request =
                 Request::decode(&mut reader).map_err(|why| format!("malformed request: {why}"));
             self.fault = request.and_then(|request| self.handle_request(desk, request)).err();
@@ -107,44 +186,51 @@ impl Connection {
             };
             return self.greet(desk, version, world, token).map_err(|why| why.to_string());
         };
-        let Staged { world, calls, .. } = &mut desk.staged[player.world];
         match request {
             Request::Call { reducer, args, reply } => {
-                let call = CallId(player.next_call);
+                let (call, origin) = (CallId(player.next_call), player.origin(Cause::Request));
                 player.next_call += 1;
                 let declared = player
                     .reducers
-                    .get(reducer as usize)
+                    .get_mut(reducer as usize)
                     .ok_or("a call names no declared reducer")?;
-                let admitted = match declared {
-                    Err(why) => Err(why.to_string()),
-                    Ok(_) if self.in_flight >= CALLS_IN_FLIGHT_MAX => Err(format!(
-                        "{CALLS_IN_FLIGHT_MAX} calls of this connection are unanswered"
-                    )),
-                    &Ok(reducer) => world
-                        .check_args(reducer, args)
-                        .map(|()| reducer)
-                        .map_err(|why| why.to_string()),
+                let staged = &mut desk.staged[player.world];
+                staged.follow_publishes();
+                let Staged { calls, publishes, scratch, .. } = staged;
+                if declared.bound.as_ref().is_none_or(|bound| bound.0 != *publishes) {
+                    declared.bound = Some((*publishes, declared.bind(&calls.schema, player.who)));
+                }
+                let admitted = match &declared.bound.as_ref().expect("it has just been bound").1 {
+                    Err(why) => Err(why.clone()),
+                    Ok(_) if self.in_flight >= CALLS_IN_FLIGHT_MAX => Err(Refusal::Overloaded),
+                    Ok(binding) => binding
+                        .args(&calls.schema, args, scratch)
+                        .map(|args| (binding.reducer, args)),
                 };
                 match admitted {
-                    Ok(reducer) => {
+                    Ok((reducer, args)) => {
                         let reply = if player.has_subscribed { reply } else { Reply::AtOnce };
                         let ticket =
                             Ticket::Player { shard: desk.shard, reply, conn: self.id, call };
-                        calls.push(reducer, player.who.identity, args, ticket);
+                        calls.push(origin, Some(reducer), args, ticket);
                         self.in_flight += 1;
                     }
-                    Err(why) => Notice::Failed(call, &why).encode(&mut self.out),
+                    Err(why) => Notice::Failed(call, &why.to_string()).encode(&mut self.out),
                 }
                 Ok(())
             }
-            Request::Declare(_) if player.reducers.len() >= REDUCERS_MAX => {
-                Err(format!("more than {REDUCERS_MAX} reducers are declared"))
-            }
-            Request::Declare(name) => {
-                player
-                    .reducers
-                    .push(world.admit(name, player.who).map_err(|why| why.to_string().into()));
+            Request::Declare { name, signature } => {
+                player.declared_bytes += size_of::<Declared>() + name.len() + signature.len();
+                if player.declared_bytes > DECLARED_BYTES_MAX {
+                    return Err(format!(
+                        "the declared reducers take more than {DECLARED_BYTES_MAX} bytes"
+                    ));
+                }
+                player.reducers.push(Declared {
+                    name: name.into(),
+                    signature: signature.into(),
+                    bound: None,
+                });
                 Ok(())
             }
             Request::Subscribe(view, query) => {
@@ -186,25 +272,42 @@ impl Connection {
                 "the client speaks protocol version {version}, and this server speaks {VERSION}"
             )));
         }
-        let Shared { keys, worlds, tick_ms, .. } = desk.shared;
+        let Shared { keys, worlds, next_connection, .. } = desk.shared;
         let who = if token.is_empty() { keys.new_guest() } else { keys.check(token)? };
-        let world = worlds.get(world)?;
-        let known = desk.staged.iter().position(|staged| Arc::ptr_eq(&staged.world, &world));
-        let world = known.unwrap_or_else(|| {
-            desk.staged.push(Staged { world, calls: Calls::default(), controls: Vec::new() });
-            desk.staged.len() - 1
-        });
-        let (identity, token) = (who.identity, &keys.token(who.identity));
-        Notice::Welcome { version, identity, token, tick_ms: *tick_ms }.encode(&mut self.out);
-        let controls = (desk.now, 0);
-        self.player = Some(Player {
+        let world = Staged::enter(desk.staged, worlds.get(world)?);
+        desk.staged[world].follow_publishes();
+        let calls = &mut desk.staged[world].calls;
+        let is_hook = |trigger| matches!(trigger, Trigger::Connect | Trigger::Disconnect);
+        let has_hooks = calls.schema.reducers.iter().any(|def| is_hook(def.trigger));
+        let player = self.player.insert(Player {
             who,
+            connection: ConnectionId(next_connection.fetch_add(1, Ordering::Relaxed)),
             world,
+            is_announced: has_hooks,
+            held: has_hooks.then(Vec::new),
             reducers: Vec::new(),
+            declared_bytes: 0,
             next_call: 0,
             has_subscribed: false,
-            controls,
+            controls: (desk.now, 0),
         });
+        if has_hooks {
+            let ticket = Ticket::Player {
+                shard: desk.shard,
+                reply: Reply::AtOnce,
+                conn: self.id,
+                call: GREETING,
+            };
+            calls.push_hook(player.origin(Cause::Connect), ticket);
+        } else {
+            self.welcome(desk.shared);
+        }
         Ok(())
+    }
+
+    fn welcome(&mut self, shared: &Shared) {
+        let identity = self.player.as_ref().expect("the hello has come").who.identity;
+        let (token, tick_ms) = (&shared.keys.token(identity), shared.tick_ms);
+        Notice::Welcome { version: VERSION, identity, token, tick_ms }.encode(&mut self.out);
     }
 }

@@ -4,6 +4,7 @@ use std::io;
 use std::path::Path;
 
 use crate::log::{LockError, OpenError, UringUnavailable};
+use crate::runtime::LoadError;
 
 /// Why a server cannot start or go on.
 #[derive(Debug, thiserror::Error)]
@@ -18,6 +19,9 @@ pub enum ServerError {
     /// A UDP listener or the certificate cannot be set up.
     #[error(transparent)]
     Transport(#[from] worldkeep_net::transport::Error),
+    /// The WebAssembly runtime cannot be set up.
+    #[error(transparent)]
+    Wasm(#[from] LoadError),
     /// A world's log is damaged or unreadable.
     #[error("world `{world}` cannot be opened: {cause}")]
     Log {
@@ -85,4 +89,16 @@ pub enum Refusal {
     /// The server is stopping, or cannot save.
     #[error("{0}")]
     Unavailable(String),
+}
+
+impl Refusal {
+    pub(super) fn stopping() -> Self {
+        Self::Unavailable("the world is stopping".into())
+    }
+}
+
+impl From<ServerError> for Refusal {
+    fn from(error: ServerError) -> Self {
+        Self::Unavailable(error.to_string())
+    }
 }

@@ -2,14 +2,14 @@
 //!
 //! A token is an identity and its HMAC under the server's key, so guests take no storage.
 
-use std::fs::{self, File, OpenOptions};
-use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::fs;
+use std::io;
 use std::path::Path;
 
 use ring::hmac;
 use worldkeep_schema::Identity;
 
+use super::files::write_private;
 use super::{Refusal, ServerError};
 use crate::interest::Subscriber;
 
@@ -36,7 +36,7 @@ impl Keys {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 let secret = random();
                 let text = format!("{KEY_HEADER}\n{}\n", hex::encode(secret));
-                write_private(&path, &text).map_err(ServerError::file("write", &path))?;
+                write_private(&path, text.as_bytes()).map_err(ServerError::file("write", &path))?;
                 Ok(secret)
             }
             Err(error) => Err(error),
@@ -45,7 +45,7 @@ impl Keys {
         let keys = Self(hmac::Key::new(hmac::HMAC_SHA256, &secret));
         let (path, token) = (data.join("admin.token"), keys.token(OWNER) + "\n");
         if fs::read_to_string(&path).ok().as_ref() != Some(&token) {
-            write_private(&path, &token).map_err(ServerError::file("write", &path))?;
+            write_private(&path, token.as_bytes()).map_err(ServerError::file("write", &path))?;
         }
         Ok(keys)
     }
@@ -80,15 +80,4 @@ fn parse_key(bytes: &[u8]) -> io::Result<[u8; 32]> {
             "it is damaged or from a newer Worldkeep; restore it, since a new key would sign every player out",
         )),
     }
-}
-
-/// Replaces a file durably and all at once, readable by its owner alone.
-fn write_private(path: &Path, text: &str) -> io::Result<()> {
-    let draft = path.with_extension("new");
-    _ = fs::remove_file(&draft);
-    let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&draft)?;
-    file.write_all(text.as_bytes())?;
-    file.sync_all()?;
-    fs::rename(&draft, path)?;
-    File::open(path.parent().expect("the file is in the data directory"))?.sync_all()
 }

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 use worldkeep_net::transport::{ConnId, Waker};
 use worldkeep_net::wire::CallId;
 
+use super::World;
 use super::health::lock;
 use crate::interest::Parcel;
 use crate::txn::Outcome;
@@ -16,6 +17,8 @@ pub(super) enum Delivery {
     Outcomes(Vec<(ConnId, CallId, Outcome)>),
     /// With a reference that the world counts to know when its parcels have gone.
     Parcel(Parcel, #[expect(dead_code, reason = "held for its count")] Arc<()>),
+    /// Close every connection to this world.
+    Deleted(Arc<World>),
     /// Close every connection for this reason, and end.
     Stop(String),
 }

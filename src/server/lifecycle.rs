@@ -2,21 +2,24 @@
 
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::thread::JoinHandle;
 
 use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 use worldkeep_net::transport::{Certificate, Limits, Listen, Node, Target, Transport, Trust};
+use worldkeep_schema::Timestamp;
 
 use super::health::Health;
 use super::identity::{Keys, OWNER};
 use super::inbox::{Delivery, Inbox};
+use super::library::Library;
 use super::shard::Shard;
 use super::world::Surroundings;
 use super::worlds::Worlds;
-use super::{Config, Refusal, ServerError, World, http};
+use super::{Config, PublishOptions, PublishReport, Refusal, ServerError, Source, World, http};
 use crate::log::{DirLock, Disk, FileDisk};
+use crate::runtime::{Clock, WasmRuntime};
 
 /// Tries at finding a port that is free for both TCP and UDP, when any port will do.
 const PORT_TRIES: usize = 16;
@@ -57,6 +60,8 @@ pub(super) struct Shared {
     pub addresses: Addresses,
     pub tick_ms: u32,
     pub players: AtomicUsize,
+    /// Starts at the time in microseconds, which no earlier run can have counted up to.
+    pub next_connection: AtomicU64,
 }
 
 /// Asks a server to stop, from any thread.
@@ -90,19 +95,21 @@ impl Server {
         let lock = DirLock::acquire(&config.data)?;
         let keys = Keys::load_or_create(&config.data)?;
         let (listener, nodes, addresses) = bind(&config)?;
-        let Config { data, durability, policy, modules, .. } = config;
+        let Config { data, durability, policy, modules, wasm, .. } = config;
+        let library = Library { linked: modules, wasm: WasmRuntime::new(wasm)? };
         let inboxes: Arc<[Inbox]> = nodes.iter().map(|node| Inbox::new(node.waker())).collect();
         let health = Arc::new(Health::default());
         let surroundings = Surroundings {
             disk,
             durability,
             policy,
-            modules,
+            library,
             inboxes: inboxes.clone(),
             health: health.clone(),
         };
         let worlds = Worlds::new(&data, surroundings);
         let (tick_ms, players) = (policy.tick_ms, AtomicUsize::new(0));
+        let next_connection = AtomicU64::new(Clock::after(Timestamp(0)).now().0 as u64);
         let shared = Arc::new(Shared {
             keys,
             worlds,
@@ -111,6 +118,7 @@ impl Server {
             addresses,
             tick_ms,
             players,
+            next_connection,
         });
         let (stop_http, stopped) = oneshot::channel();
         // From here on an early return drops the server, which stops whatever has started.
@@ -148,9 +156,26 @@ impl Server {
         self.shared.worlds.get(name)
     }
 
-    /// The world of this name, created with a linked module if it is not there.
+    /// The world of this name, running a linked module: created or changed if need be.
     pub fn publish(&self, name: &str, module: &str) -> Result<Arc<World>, Refusal> {
-        self.shared.worlds.publish(name, module).map(|published| published.0)
+        self.publish_with(name, Source::Linked(module), PublishOptions::default())?;
+        self.world(name)
+    }
+
+    /// Creates a world, or changes its module while its players stay connected. It returns once
+    /// that is durable; on a refusal the world is as it was.
+    pub fn publish_with(
+        &self,
+        name: &str,
+        source: Source<'_>,
+        options: PublishOptions,
+    ) -> Result<PublishReport, Refusal> {
+        self.shared.worlds.publish(name, source, options)
+    }
+
+    /// False once it has failed or been asked to stop.
+    pub fn is_serving(&self) -> bool {
+        self.shared.health.complaint().is_none()
     }
 
     /// A handle for stopping the server from another thread.

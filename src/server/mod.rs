@@ -4,19 +4,24 @@
 //! fan-out. They hand one another whole batches through bounded queues. HTTP runs on one more
 //! thread, off the hot path.
 
+mod binding;
 mod config;
 mod connection;
 mod error;
+mod files;
 mod health;
 mod http;
 mod identity;
 mod inbox;
+mod library;
 mod lifecycle;
 mod shard;
+mod staged;
 mod world;
 mod worlds;
 
 pub use config::{Config, Durability};
 pub use error::{Refusal, ServerError};
+pub use library::Source;
 pub use lifecycle::{Addresses, Server, Stopper};
-pub use world::{World, WorldStats};
+pub use world::{LogEntry, PublishOptions, PublishReport, World, WorldStats};

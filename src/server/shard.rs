@@ -8,12 +8,15 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
+use slab::Slab;
 use worldkeep_net::transport::{self, ConnId, Event, Node};
-use worldkeep_net::wire::{CallId, Notice};
+use worldkeep_net::wire::CallId;
 
-use super::connection::{Connection, Desk, Staged};
+use super::World;
+use super::connection::{Connection, Desk};
 use super::inbox::Delivery;
 use super::lifecycle::Shared;
+use super::staged::Staged;
 use super::world::{Control, Ticket};
 use crate::interest::{Message, Parcel};
 use crate::limits::{
@@ -47,14 +50,6 @@ impl Connections {
         }
         Some(connection)
     }
-
-    #[inline]
-    fn answer(&mut self, id: ConnId, call: CallId, outcome: &Outcome) {
-        if let Some(connection) = self.touch(id) {
-            Notice::outcome(call, outcome).encode(&mut connection.out);
-            connection.in_flight -= 1;
-        }
-    }
 }
 
 pub(super) struct Shard {
@@ -62,7 +57,7 @@ pub(super) struct Shard {
     node: Node,
     shared: Arc<Shared>,
     connections: Connections,
-    staged: Vec<Staged>,
+    staged: Slab<Staged>,
     congested: Vec<ConnId>,
     hello_deadlines: VecDeque<(Instant, ConnId)>,
 }
@@ -80,15 +75,17 @@ impl Shard {
             for delivery in self.shared.inboxes[usize::from(self.index)].take() {
                 match delivery {
                     Delivery::Outcomes(outcomes) => {
-                        outcomes.iter().for_each(|(id, call, outcome)| {
-                            self.connections.answer(*id, *call, outcome)
-                        });
+                        self.answer(outcomes.iter().map(|o| (o.0, o.1, &o.2)))
                     }
+                    Delivery::Deleted(world) => self.evict(&world),
                     Delivery::Parcel(parcel, _) => self.send_parcel(&parcel)?,
                     Delivery::Stop(reason) => return self.say_goodbye(&reason),
                 }
             }
             self.settle()?;
+            if self.staged.iter().any(|(_, staged)| !staged.is_empty()) {
+                self.node.waker().wake();
+            }
         }
     }
 
@@ -97,12 +94,11 @@ impl Shard {
         while let Some((_, id)) =
             self.hello_deadlines.pop_front_if(|(deadline, _)| *deadline <= now)
         {
-            if self.connections.get(id).is_some_and(|connection| !connection.has_greeted()) {
+            if self.connections.get(id).is_some_and(|connection| connection.world().is_none()) {
                 self.node.close(id, "no hello came in time");
             }
         }
-        let has_work =
-            !self.congested.is_empty() || self.staged.iter().any(|s| !s.controls.is_empty());
+        let has_work = !self.congested.is_empty();
         let recheck = has_work.then(|| now + Duration::from_millis(BACKLOG_CHECK_MS));
         let deadline =
             recheck.into_iter().chain(self.hello_deadlines.front().map(|hello| hello.0)).min();
@@ -135,7 +131,7 @@ impl Shard {
                 let slot = connections.slots.get_mut(conn.index());
                 if let Some(connection) = slot.and_then(|slot| slot.take_if(|c| c.id == conn)) {
                     tracing::debug!("a connection ended: {reason:?}");
-                    connection.tell(desk.shard, desk.staged, Control::Disconnect);
+                    connection.handle_closed(&mut desk);
                     desk.shared.players.fetch_sub(1, Ordering::Relaxed);
                 }
             }
@@ -143,20 +139,32 @@ impl Shard {
     }
 
     fn hand_over(&mut self) {
-        for Staged { world, calls, controls } in &mut self.staged {
-            // Controls go first: an outcome must find its session in the fan-out.
-            if !controls.is_empty() {
-                world.control(controls);
+        let refused: Vec<_> =
+            self.staged.iter_mut().filter_map(|(_, staged)| staged.hand_over()).collect();
+        self.staged.retain(|_, staged| staged.players > 0);
+        for (tickets, outcome) in &refused {
+            self.answer(tickets.iter().filter_map(|ticket| match ticket {
+                Ticket::Player { conn, call, .. } => Some((*conn, *call, outcome)),
+                _ => None,
+            }));
+        }
+    }
+
+    fn answer<'a>(&mut self, outcomes: impl Iterator<Item = (ConnId, CallId, &'a Outcome)>) {
+        let now = Instant::now();
+        let mut desk =
+            Desk { shard: self.index, shared: &self.shared, staged: &mut self.staged, now };
+        for (id, call, outcome) in outcomes {
+            if let Some(connection) = self.connections.touch(id) {
+                connection.handle_outcome(&mut desk, call, outcome);
             }
-            if !calls.tickets.is_empty()
-                && let Err(refusal) = world.submit(calls)
-            {
-                let outcome = Err(refusal.to_string().into());
-                for ticket in calls.take_first(calls.tickets.len()) {
-                    if let Ticket::Player { conn, call, .. } = ticket {
-                        self.connections.answer(conn, call, &outcome);
-                    }
-                }
+        }
+    }
+
+    fn evict(&mut self, world: &Arc<World>) {
+        for connection in self.connections.slots.iter().flatten() {
+            if connection.world().is_some_and(|key| Arc::ptr_eq(&self.staged[key].world, world)) {
+                self.node.close(connection.id, "the world has been deleted");
             }
         }
     }
@@ -210,7 +218,8 @@ impl Shard {
                 connection.tell(self.index, &mut self.staged, Control::Paused(is_congested));
             }
             self.congested.extend(is_congested.then_some(id));
-            let must_wait = connection.in_flight >= CALLS_IN_FLIGHT_PAUSE
+            let must_wait = connection.awaits_hook()
+                || connection.in_flight >= CALLS_IN_FLIGHT_PAUSE
                 || backlog > BACKLOG_STOP_READING_BYTES;
             if std::mem::replace(&mut connection.is_reading_paused, must_wait) != must_wait {
                 self.node.pause_reading(id, must_wait);

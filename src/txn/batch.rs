@@ -21,7 +21,8 @@ pub enum Cause {
     Timer(TimerId),
     /// A player has connected. The connection is recorded unless the reducer fails.
     Connect,
-    /// A connection has ended. Its record goes even if the reducer fails.
+    /// A connection has ended. The reducer runs only if it is on record, and the record goes
+    /// even if the reducer fails.
     Disconnect,
 }
 

@@ -125,7 +125,13 @@ impl Executor {
     /// A world with no module yet, to [`publish`](Self::publish) one to.
     pub fn empty(strategy: Strategy) -> Self {
         let version = Version::new(Schema::default()).expect("an empty schema is valid");
-        Self::new(version, Arc::new(NoModule(Schema::default())), strategy)
+        Self { strategy, ..Self::unbound(version) }
+    }
+
+    /// A world whose module is not loaded, to [`publish`](Self::publish) one to.
+    pub fn unbound(version: Version) -> Self {
+        let module = Arc::new(NoModule(version.schema().clone()));
+        Self::new(version, module, Strategy::Adaptive)
     }
 
     /// The world after the last batch. Clone it to keep it.

@@ -40,13 +40,17 @@ pub fn outcome(client: &mut Client, id: CallId) -> Result<TxnId, String> {
 }
 
 #[track_caller]
-pub fn call(client: &mut Client, reducer: &str, args: impl Data) -> Result<TxnId, String> {
+pub fn call(
+    client: &mut Client,
+    reducer: &str,
+    args: impl Data + 'static,
+) -> Result<TxnId, String> {
     let id = client.call(reducer, &args).unwrap();
     outcome(client, id)
 }
 
 #[track_caller]
-pub fn commit(client: &mut Client, reducer: &str, args: impl Data) -> TxnId {
+pub fn commit(client: &mut Client, reducer: &str, args: impl Data + 'static) -> TxnId {
     call(client, reducer, args).unwrap()
 }
 

@@ -33,7 +33,6 @@ fn a_crowded_box_keeps_its_energy() -> Result<()> {
 }
 
 #[test]
-#[ignore = "needs migrations that change tables"]
 fn the_first_versions_circles_carry_on_and_begin_to_collide() -> Result<()> {
     let mut world = TestWorld::new(circles::module());
     world.call(player(1), "add_circles", (500u32,))?;

@@ -92,7 +92,7 @@ pub struct DatagramHead {
 
 impl DatagramHead {
     /// The most that a head and the first view marker take.
-    pub const BYTES_MAX: usize = 26;
+    pub const BYTES_MAX: usize = 31;
 
     /// Appends the encoding.
     pub fn encode(self, out: &mut Vec<u8>) {
@@ -109,10 +109,12 @@ impl DatagramHead {
     }
 }
 
-/// Appends a marker: the blocks that follow belong to this view.
-pub fn put_view(out: &mut Vec<u8>, view: ViewId) {
+/// Appends a marker: the blocks that follow belong to this view, as last opened. `openings` counts
+/// its [`Notice::Opened`](super::Notice::Opened)s.
+pub fn put_view(out: &mut Vec<u8>, view: ViewId, openings: u32) {
     out.push(0);
     put_varint(out, view.0.into());
+    put_varint(out, openings.into());
 }
 
 /// Appends a block. `columns` gives the handles' bits, then the steps of each lane in `lanes`.
@@ -136,8 +138,8 @@ pub fn put_block<'a>(out: &mut Vec<u8>, lanes: u64, columns: impl Iterator<Item 
 /// What follows a datagram's head.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Section {
-    /// The blocks that follow belong to this view.
-    View(ViewId),
+    /// The blocks that follow belong to this view, once it has been opened this many times.
+    View(ViewId, u32),
     /// A block, now in the [`Block`] that read it.
     Block,
 }
@@ -155,7 +157,7 @@ impl Block {
     #[inline]
     pub fn read(&mut self, reader: &mut Reader<'_>) -> Result<Section, DecodeError> {
         let len = match reader.number()? {
-            0 => return Ok(Section::View(ViewId(reader.number()?))),
+            0 => return Ok(Section::View(ViewId(reader.number()?), reader.number()?)),
             len @ 1..=BLOCK_ENTITIES_MAX => len,
             _ => return Err(DecodeError::Invalid("size of block")),
         };

@@ -31,9 +31,10 @@ pub enum Notice<'a> {
         /// The last transaction included.
         txn: TxnId,
     },
-    /// A view is open. The text is a JSON array of its tables' definitions.
+    /// A view is open. The text is a JSON array of its tables' definitions. After a publish that
+    /// changes them it comes again: the client drops the view's rows, and the same message refills it.
     Opened(ViewId, &'a str),
-    /// A view could not be opened, for this reason.
+    /// A view could not be opened, or no longer fits the schema, for this reason.
     Refused(ViewId, &'a str),
     /// The notices that follow, up to the next of these, are about this view.
     In(ViewId),

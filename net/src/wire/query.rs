@@ -16,7 +16,7 @@ pub enum Query {
 ///
 /// Every entity within `enter_radius` is in the view. The view moves only when the focus has gone
 /// half the gap between the radii, so pacing makes nothing enter and leave. It is made of whole
-/// cells, so it can hold entities up to two cells beyond `leave_radius`.
+/// cells, so it can hold entities some two cells beyond `leave_radius`.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Area {
     /// A table with a grid.
@@ -83,6 +83,13 @@ impl Query {
     }
 
     pub(super) fn decode(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
+        let before = reader.rest().len();
+        let query = Self::decode_any_size(reader)?;
+        let fits = before - reader.rest().len() <= super::QUERY_BYTES_MAX;
+        fits.then_some(query).ok_or(DecodeError::Invalid("query: longer than 16 KiB"))
+    }
+
+    fn decode_any_size(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
         match reader.byte()? {
             1 => return Ok(Self::Table(reader.text()?.into())),
             2 => {}

@@ -29,7 +29,13 @@ pub enum Request<'a> {
         token: &'a str,
     },
     /// Gives a reducer the connection's next reducer number, counting from 0.
-    Declare(&'a str),
+    Declare {
+        /// The reducer.
+        name: &'a str,
+        /// The JSON of the fields that the client will send, so that the server can check them and
+        /// adapt them to a newer module; or empty, if they are exactly the reducer's own.
+        signature: &'a str,
+    },
     /// Calls a reducer. The call takes the connection's next [`CallId`](super::CallId).
     Call {
         /// The number from [`Declare`](Self::Declare).
@@ -62,9 +68,10 @@ impl<'a> Request<'a> {
                 put_bytes(out, world.as_bytes());
                 put_bytes(out, token.as_bytes());
             }
-            Self::Declare(name) => {
+            Self::Declare { name, signature } => {
                 out.push(DECLARE);
                 put_bytes(out, name.as_bytes());
+                put_bytes(out, signature.as_bytes());
             }
             Self::Call { reducer, args, reply } => {
                 head(out, if reply == Reply::AtOnce { CALL_AT_ONCE } else { CALL }, reducer.into());
@@ -87,7 +94,7 @@ impl<'a> Request<'a> {
                 world: reader.text()?,
                 token: reader.text()?,
             },
-            DECLARE => Self::Declare(reader.text()?),
+            DECLARE => Self::Declare { name: reader.text()?, signature: reader.text()? },
             kind @ (CALL | CALL_AT_ONCE) => Self::Call {
                 reducer: reader.number()?,
                 args: reader.bytes()?,

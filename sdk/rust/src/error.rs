@@ -28,6 +28,6 @@ pub enum Error {
         /// The table.
         table: String,
         /// How it does not fit.
-        cause: DecodeError,
+        cause: String,
     },
 }

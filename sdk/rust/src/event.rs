@@ -24,7 +24,9 @@ pub enum Event {
     },
     /// A view holds all its first rows.
     Ready(ViewId),
-    /// A view could not be opened.
+    /// A publish changed a view's tables. Its entities have been replaced, and have new handles.
+    Reopened(ViewId),
+    /// A view could not be opened, or a publish has removed what it read.
     Refused {
         /// The view.
         view: ViewId,
@@ -44,7 +46,7 @@ pub enum Event {
     Emitted {
         /// The view.
         view: ViewId,
-        /// The encoded row; read it with [`Data::from_bytes`](crate::Data::from_bytes).
+        /// The encoded row; read it with [`View::event`](crate::View::event).
         row: Vec<u8>,
     },
     /// Events were dropped because this client was not keeping up.

@@ -28,6 +28,8 @@
 mod client;
 mod error;
 mod event;
+mod latest;
+mod reading;
 mod session;
 mod view;
 

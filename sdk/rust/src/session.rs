@@ -3,6 +3,7 @@
 //! A datagram is acknowledged only once it has taken full effect. The server sends again whatever
 //! is not acknowledged, so the final value of everything arrives.
 
+use std::any::TypeId;
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
@@ -13,6 +14,7 @@ use worldkeep_net::wire::{
 };
 use worldkeep_schema::{Data, DecodeError, Reader};
 
+use crate::reading::fields_of;
 use crate::{CallId, Change, Error, Event, Identity, Query, Reply, TxnId, View, ViewId};
 
 /// A reliable message is closed once it is this large, so the next call still fits the limit.
@@ -25,14 +27,16 @@ const EARLY_DATAGRAMS_MAX: usize = 32;
 #[derive(Debug)]
 enum Slot {
     Opening { is_area: bool },
-    Open(View),
+    Open(Box<View>),
 }
 
 /// The client's half of the protocol.
 #[derive(Debug, Default)]
 pub struct Session {
     welcome: Option<(Identity, String)>,
-    reducers: HashMap<String, u32>,
+    /// For each reducer, its number for each type of arguments that it has been called with.
+    reducers: HashMap<String, Vec<(TypeId, u32)>>,
+    next_reducer: u32,
     next_call: u64,
     next_view: u32,
     views: Vec<(ViewId, Slot)>,
@@ -93,15 +97,15 @@ impl Session {
     /// Calls a reducer with a tuple of its arguments. The outcome comes as an event, with the
     /// update that shows its effects.
     #[inline]
-    pub fn call(&mut self, reducer: &str, args: &impl Data) -> Result<CallId, Error> {
+    pub fn call<A: Data + 'static>(&mut self, reducer: &str, args: &A) -> Result<CallId, Error> {
         self.call_with(reducer, args, Reply::WithUpdate)
     }
 
     /// Like [`call`](Self::call), with a choice of when the outcome comes.
-    pub fn call_with(
+    pub fn call_with<A: Data + 'static>(
         &mut self,
         reducer: &str,
-        args: &impl Data,
+        args: &A,
         reply: Reply,
     ) -> Result<CallId, Error> {
         let mut encoded = std::mem::take(&mut self.scratch);
@@ -110,16 +114,24 @@ impl Session {
         if encoded.len() > ARGS_BYTES_MAX {
             return Err(Error::ArgsTooLarge(encoded.len()));
         }
-        let number = self.reducers.get(reducer).copied().unwrap_or_else(|| {
-            let number = self.reducers.len() as u32;
-            self.send(&Request::Declare(reducer));
-            self.reducers.insert(reducer.into(), number);
-            number
-        });
+        let known = self
+            .reducers
+            .get(reducer)
+            .and_then(|all| all.iter().find(|one| one.0 == TypeId::of::<A>()));
+        let number = known.map(|one| one.1).unwrap_or_else(|| self.declare::<A>(reducer));
         self.send(&Request::Call { reducer: number, args: &encoded, reply });
         self.scratch = encoded;
         self.next_call += 1;
         Ok(CallId(self.next_call - 1))
+    }
+
+    #[cold]
+    fn declare<A: Data + 'static>(&mut self, name: &str) -> u32 {
+        let signature = &serde_json::to_string(&fields_of::<A>()).expect("a type is plain data");
+        self.send(&Request::Declare { name, signature });
+        self.reducers.entry(name.into()).or_default().push((TypeId::of::<A>(), self.next_reducer));
+        self.next_reducer += 1;
+        self.next_reducer - 1
     }
 
     /// Opens a view. [`Event::Ready`] or [`Event::Refused`] follows.
@@ -211,11 +223,19 @@ impl Session {
                     self.events.push_back(Event::Welcomed);
                 }
                 Notice::Opened(id, tables) => {
-                    if let Some(at) = self.position(id)
-                        && let Slot::Opening { is_area } = self.views[at].1
-                    {
-                        self.views[at].1 = Slot::Open(View::new(tables, is_area)?);
-                    }
+                    let Some(slot) = self.position(id).map(|at| &mut self.views[at].1) else {
+                        continue;
+                    };
+                    *slot = Slot::Open(
+                        match slot {
+                            Slot::Opening { is_area } => View::new(tables, *is_area, 1)?,
+                            Slot::Open(old) => {
+                                self.events.push_back(Event::Reopened(id));
+                                View::new(tables, old.is_area, old.openings + 1)?
+                            }
+                        }
+                        .into(),
+                    );
                 }
                 Notice::Refused(view, why) => {
                     current = None;
@@ -292,19 +312,16 @@ impl Session {
         }
         let (mut reader, mut current) = (Reader::new(body), None);
         while !reader.is_empty() {
-            if let Section::View(id) = self.block.read(&mut reader)? {
-                current = self.position(id);
+            if let Section::View(id, openings) = self.block.read(&mut reader)? {
+                current = self
+                    .position(id)
+                    .filter(|_| self.view(id).is_some_and(|view| view.openings == openings));
             } else if let Some((id, Slot::Open(view))) = current.map(|at| &mut self.views[at]) {
                 self.latest_updates += self.block.handles().len() as u64;
-                if self.reports_changes {
-                    let event =
-                        |handle| Event::Changed { view: *id, handle, change: Change::Latest };
-                    view.apply(&self.block, head.tick, |handle| {
-                        self.events.push_back(event(handle))
-                    })?;
-                } else {
-                    view.apply(&self.block, head.tick, |_| ())?;
-                }
+                let (events, change) = (&mut self.events, Change::Latest);
+                let report =
+                    |handle| events.push_back(Event::Changed { view: *id, handle, change });
+                view.apply(&self.block, head.tick, self.reports_changes.then_some(report))?;
             }
         }
         Ok(())

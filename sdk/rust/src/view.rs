@@ -1,14 +1,16 @@
 //! The local copy of one subscription.
 //!
-//! Latest-class values change many times a second, so they are kept apart from the rows, in one
-//! dense array, and are put into a row only when it is read.
+//! Latest-class values change many times a second, so they are kept apart from the rows, and are
+//! put into a row only when it is read.
 
 use std::collections::hash_map::Entry;
 
 use foldhash::HashMap;
-use worldkeep_net::wire::{AREA_LANES_MAX, BLOCK_ENTITIES_MAX, Block, Lane};
+use worldkeep_net::wire::{AREA_LANES_MAX, Block, Lane};
 use worldkeep_schema::{Data, DecodeError, Layout, Reader, TableDef, put_bytes};
 
+use crate::latest::LatestValues;
+use crate::reading::Readings;
 use crate::{Change, Error, Handle};
 
 /// The rows of one subscription, grouped into entities. In a table's view each row is an entity.
@@ -20,9 +22,12 @@ pub struct View {
     places: HashMap<Handle, u32>,
     /// For each entity: its handle, and a length and a row for each table.
     entities: Vec<(Handle, Box<[u8]>)>,
-    /// For each entity: the tick of its latest-class values, then the bits of each.
-    latest: Vec<u32>,
+    latest: LatestValues,
+    readings: Readings,
     pub(crate) is_ready: bool,
+    /// How many times the server has opened it.
+    pub(crate) openings: u32,
+    pub(crate) is_area: bool,
 }
 
 /// One entity of a view.
@@ -38,10 +43,13 @@ impl Entity<'_> {
         self.view.entities[self.place].0
     }
 
-    /// Its row in a table, if it has one, as a Rust value with the same fields.
-    pub fn row<T: Data>(self, table: &str) -> Result<Option<T>, Error> {
-        let wrong_type = |cause| Error::WrongType { table: table.into(), cause };
-        self.row_bytes(table)?.map(|row| T::from_bytes(&row).map_err(wrong_type)).transpose()
+    /// Its row in a table, if it has one, as a struct with some of its columns or a tuple of the
+    /// first ones.
+    pub fn row<T: Data + 'static>(self, table: &str) -> Result<Option<T>, Error> {
+        let (view, at) = (self.view, self.view.table_position(table)?);
+        self.row_bytes(table)?
+            .map(|row| view.readings.read((at, &view.tables[at]), &row))
+            .transpose()
     }
 
     /// Its encoded row in a table, if it has one.
@@ -54,7 +62,7 @@ impl Entity<'_> {
         }
         let mut row = stored.to_vec();
         view.visit_lanes(table, stored, |lane, range| {
-            let bits = view.latest[place * view.stride() + 1 + lane].to_le_bytes();
+            let bits = view.latest.get(self.handle())[lane].to_le_bytes();
             row[range.clone()].copy_from_slice(&bits[..range.len()]);
         })?;
         Ok(Some(row))
@@ -99,31 +107,52 @@ impl View {
     }
 
     /// Every row of one table, in no set order.
-    pub fn rows<T: Data>(&self, table: &str) -> Result<Vec<T>, Error> {
+    pub fn rows<T: Data + 'static>(&self, table: &str) -> Result<Vec<T>, Error> {
         self.table_position(table)?;
         self.entities().filter_map(|entity| entity.row(table).transpose()).collect()
     }
 
-    pub(crate) fn new(tables_json: &str, is_area: bool) -> Result<Self, DecodeError> {
+    /// Reads the row of an [`Event::Emitted`](crate::Event::Emitted).
+    pub fn event<T: Data + 'static>(&self, row: &[u8]) -> Result<T, Error> {
+        self.readings.read((0, &self.tables[0]), row)
+    }
+
+    pub(crate) fn new(
+        tables_json: &str,
+        is_area: bool,
+        openings: u32,
+    ) -> Result<Self, DecodeError> {
         let tables = serde_json::from_str::<Vec<TableDef>>(tables_json).ok();
-        let tables = tables.filter(|tables| tables.iter().all(|table| table.check().is_ok()));
+        let tables = tables.filter(|tables| {
+            !tables.is_empty() && tables.iter().all(|table| table.check().is_ok())
+        });
         let tables = tables.ok_or(DecodeError::Invalid("table definitions"))?;
         let layouts: Vec<_> = tables.iter().map(Layout::of).collect();
         let lanes = if is_area { Lane::of(&layouts) } else { Vec::new() };
         if lanes.len() > AREA_LANES_MAX {
             return Err(DecodeError::Invalid("area: too many latest values"));
         }
-        let (places, entities, latest) = Default::default();
-        Ok(Self { tables, layouts, lanes, places, entities, latest, is_ready: false })
+        let ((places, entities, readings), latest) =
+            (Default::default(), LatestValues::new(lanes.len()));
+        Ok(Self {
+            tables,
+            layouts,
+            lanes,
+            places,
+            entities,
+            latest,
+            readings,
+            is_ready: false,
+            openings,
+            is_area,
+        })
     }
 
     fn table_position(&self, name: &str) -> Result<usize, Error> {
         let position = self.tables.iter().position(|table| table.name == name);
+        let was_named = |table: &TableDef| table.renamed_from.as_deref() == Some(name);
+        let position = position.or_else(|| self.tables.iter().position(was_named));
         position.ok_or_else(|| Error::NoSuchTable(name.into()))
-    }
-
-    fn stride(&self) -> usize {
-        1 + self.lanes.len()
     }
 
     /// Checks a row, and visits each of its lanes with the place of its bytes.
@@ -151,8 +180,7 @@ impl View {
         rows: &[u8],
         tick: u32,
     ) -> Result<Change, DecodeError> {
-        let mut latest = [0; 1 + AREA_LANES_MAX];
-        latest[0] = tick;
+        let mut latest = [0; AREA_LANES_MAX];
         let mut reader = Reader::new(rows);
         for table in 0..self.tables.len() {
             let row = reader.bytes()?;
@@ -160,23 +188,22 @@ impl View {
                 self.visit_lanes(table, row, |lane, range| {
                     let mut bits = [0; 4];
                     bits[..range.len()].copy_from_slice(&row[range]);
-                    latest[1 + lane] = u32::from_le_bytes(bits);
+                    latest[lane] = u32::from_le_bytes(bits);
                 })?;
             }
         }
         reader.finish()?;
-        let stride = self.stride();
+        if !self.lanes.is_empty() {
+            self.latest.put(handle, tick, &latest[..self.lanes.len()]);
+        }
         match self.places.entry(handle) {
             Entry::Occupied(place) => {
-                let place = *place.get() as usize;
-                self.entities[place].1 = rows.into();
-                self.latest[place * stride..][..stride].copy_from_slice(&latest[..stride]);
+                self.entities[*place.get() as usize].1 = rows.into();
                 Ok(Change::Updated)
             }
             Entry::Vacant(place) => {
                 place.insert(self.entities.len() as u32);
                 self.entities.push((handle, rows.into()));
-                self.latest.extend_from_slice(&latest[..stride]);
                 Ok(Change::Entered)
             }
         }
@@ -217,53 +244,21 @@ impl View {
 
     pub(crate) fn remove(&mut self, handle: Handle) -> bool {
         let Some(place) = self.places.remove(&handle) else { return false };
-        let (at, stride) = (place as usize, self.stride());
-        self.entities.swap_remove(at);
-        let last = self.entities.len() * stride;
-        self.latest.copy_within(last.., at * stride);
-        self.latest.truncate(last);
-        if let Some((moved, _)) = self.entities.get(at) {
+        self.entities.swap_remove(place as usize);
+        self.latest.remove(handle);
+        if let Some((moved, _)) = self.entities.get(place as usize) {
             self.places.insert(*moved, place);
         }
         true
     }
 
-    /// Applies a block to the entities that are here and hold nothing newer.
     #[inline]
     pub(crate) fn apply(
         &mut self,
         block: &Block,
         tick: u32,
-        mut changed: impl FnMut(Handle),
+        changed: Option<impl FnMut(Handle)>,
     ) -> Result<(), DecodeError> {
-        const SKIP: u32 = u32::MAX;
-        let stride = self.stride();
-        // All the look-ups first, so that their cache misses overlap.
-        let mut places = [SKIP; BLOCK_ENTITIES_MAX];
-        let places = &mut places[..block.handles().len()];
-        for (place, handle) in places.iter_mut().zip(block.handles()) {
-            *place = self.places.get(&handle).copied().unwrap_or(SKIP);
-        }
-        for place in places.iter_mut().filter(|place| **place != SKIP) {
-            let held = &mut self.latest[*place as usize * stride];
-            if *held <= tick { *held = tick } else { *place = SKIP }
-        }
-        let mut differs = 0u128;
-        for (at, steps) in block.lanes() {
-            let lane = self.lanes.get(at).ok_or(DecodeError::Invalid("lane"))?;
-            let mask = u32::MAX >> (32 - 8 * lane.width);
-            for (entity, (&place, &step)) in places.iter().zip(steps).enumerate() {
-                if place != SKIP {
-                    let held = &mut self.latest[place as usize * stride + 1 + at];
-                    let bits = u32::from_le_bytes(lane.value(step)) & mask;
-                    differs |= u128::from(std::mem::replace(held, bits) != bits) << entity;
-                }
-            }
-        }
-        let handles = block.handles().enumerate();
-        handles
-            .filter(|(entity, _)| differs >> entity & 1 == 1)
-            .for_each(|(_, handle)| changed(handle));
-        Ok(())
+        self.latest.apply((block, tick), &self.lanes, changed)
     }
 }

@@ -255,3 +255,11 @@ pub enum Isolation {
     /// Reads may come from the start of the batch; only rows it writes must be unchanged.
     Snapshot,
 }
+
+impl ReducerDef {
+    /// The name and parameters, as Rust would write them.
+    pub fn signature(&self) -> String {
+        let params: Vec<_> = self.params.iter().map(|p| format!("{}: {}", p.name, p.ty)).collect();
+        format!("{}({})", self.name, params.join(", "))
+    }
+}

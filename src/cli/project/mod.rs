@@ -50,7 +50,6 @@ impl Project {
 
     /// A value that changes when a source or a manifest does, here or in a local dependency.
     /// It reads no source, so it is cheap enough to poll.
-    #[allow(dead_code, reason = "no command watches a project")]
     pub fn source_stamp(&self) -> SourceStamp {
         SourceStamp::of(&self.dir)
     }

@@ -5,66 +5,94 @@
 
 use std::sync::Arc;
 use std::sync::mpsc::SyncSender;
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant};
 
-use worldkeep_schema::{Identity, Timestamp};
+use worldkeep_module::host::Level;
+use worldkeep_schema::Timestamp;
 
 use super::intake::{InHand, Step};
+use super::swap::{Swap, SwapReply};
 use super::{Calls, Ticket, World};
 use crate::limits::{RUN_AHEAD_BYTES_MAX, RUN_AHEAD_CALLS_MAX};
-use crate::runtime::Ticks;
+use crate::runtime::{Clock, Scheduler};
 use crate::server::identity::random;
-use crate::store::Version;
-use crate::txn::{Batch, Committed, Executor, ExecutorStats};
+use crate::store::{self, Version};
+use crate::txn::{Committed, Executor, ExecutorStats, LogLine, Outcome};
 
-/// Batches that become durable together, and the world after them.
+/// Work that becomes durable together.
+#[derive(Default)]
 pub(super) struct Group {
     pub batches: Vec<(Committed, Vec<Ticket>)>,
-    pub version: Version,
-    pub stats: ExecutorStats,
+    /// Calls that a publish overtook and that no longer fit.
+    pub refused: Vec<(Ticket, Outcome)>,
+    /// The publish that the group starts with.
+    pub swap: Option<(SwapReply, Vec<store::Step>, Duration)>,
+    calls: usize,
+    bytes: usize,
 }
+
+/// A group, and the world after it.
+pub(super) type HandOver = (Group, Version, ExecutorStats);
 
 pub(super) struct Committer {
-    pub world: Arc<World>,
-    pub executor: Executor,
-    pub groups: SyncSender<Group>,
-}
-
-/// Gives a batch the time and a seed that no player can foresee.
-pub(super) fn stamp(batch: &mut Batch) {
-    let since_epoch = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-    batch.time = Timestamp(since_epoch.as_micros() as i64);
-    batch.seed = u64::from_le_bytes(random());
+    world: Arc<World>,
+    executor: Executor,
+    log: SyncSender<HandOver>,
+    clock: Clock,
+    scheduler: Scheduler,
+    /// The time up to which ticks have been run.
+    scheduled_to: Timestamp,
+    calls: Calls,
+    group: Group,
 }
 
 impl Committer {
+    pub fn new(world: Arc<World>, executor: Executor, log: SyncSender<HandOver>) -> Self {
+        let version = executor.version();
+        let (mut clock, mut calls) =
+            (Clock::after(version.time()), Calls::new(version.shared_schema().clone()));
+        // Whoever is on record was connected when the server last stopped or died.
+        Scheduler::add_disconnects(version, &mut calls.batch);
+        calls.tickets.resize_with(calls.batch.len(), || Ticket::Server);
+        let scheduled_to = clock.now();
+        let scheduler = Scheduler::new(version.schema(), scheduled_to);
+        Self {
+            world,
+            executor,
+            log,
+            clock,
+            scheduler,
+            scheduled_to,
+            calls,
+            group: Group::default(),
+        }
+    }
+
     pub fn run(mut self) -> Result<(), String> {
-        let mut ticks = Ticks::new(self.executor.version().schema(), Instant::now());
-        let (mut calls, mut batches) = (Calls::default(), Vec::new());
-        let (mut held_calls, mut held_bytes) = (0, 0);
+        // Each world has its own workers, so one whose calls are slow cannot occupy another's.
+        let name = self.world.name.clone();
+        let workers = rayon::ThreadPoolBuilder::new().thread_name(move |_| format!("work {name}"));
+        let _pool = workers
+            .use_current_thread()
+            .build()
+            .map_err(|why| format!("cannot start workers: {why}"))?;
         loop {
             let in_hand = InHand {
-                has_group: !batches.is_empty(),
-                is_full: held_calls >= RUN_AHEAD_CALLS_MAX || held_bytes >= RUN_AHEAD_BYTES_MAX,
-                next_tick: ticks.next_due(),
+                has_group: !self.group.batches.is_empty(),
+                is_full: self.group.calls >= RUN_AHEAD_CALLS_MAX
+                    || self.group.bytes >= RUN_AHEAD_BYTES_MAX,
+                has_leftovers: !self.calls.is_empty(),
+                next_due: self
+                    .scheduler
+                    .next_due(self.executor.version())
+                    .and_then(|due| self.clock.instant_of(due)),
             };
-            match self.world.intake.next_step(&mut calls, in_hand) {
-                Step::Run => {
-                    ticks.take_due(Instant::now(), |reducer| {
-                        calls.push(reducer, Identity::SERVER, &[], Ticket::Tick(reducer));
-                    });
-                    stamp(&mut calls.batch);
-                    let committed = self.executor.run(&calls.batch);
-                    let tickets = calls.take_first(committed.outcomes.len());
-                    held_calls += tickets.len();
-                    held_bytes += committed.frame.len() + committed.events.0.len();
-                    batches.push((committed, tickets));
-                }
+            match self.world.intake.next_step(in_hand) {
+                Step::Run(waiting) => self.run_batch(waiting),
+                Step::Swap(swap) => self.swap(swap),
                 Step::HandOver => {
-                    (held_calls, held_bytes) = (0, 0);
                     let (version, stats) = (self.executor.version().clone(), self.executor.stats());
-                    let group = Group { batches: std::mem::take(&mut batches), version, stats };
-                    if self.groups.send(group).is_err() {
+                    if self.log.send((std::mem::take(&mut self.group), version, stats)).is_err() {
                         // The log has failed, and has said why.
                         return Ok(());
                     }
@@ -72,5 +100,64 @@ impl Committer {
                 Step::Stop => return Ok(()),
             }
         }
+    }
+
+    fn run_batch(&mut self, waiting: Vec<Calls>) {
+        let is_fresh = self.calls.is_empty();
+        for mut calls in waiting {
+            match triomphe::Arc::ptr_eq(&calls.schema, &self.calls.schema) {
+                true => self.calls.append(&mut calls),
+                false => self.group.refused.extend(self.calls.append_rebound(calls)),
+            }
+        }
+        let Calls { batch, tickets, schema, .. } = &mut self.calls;
+        // The seed is one that no player can foresee.
+        (batch.time, batch.seed) = (self.clock.now(), u64::from_le_bytes(random()));
+        if is_fresh {
+            self.scheduler.add_due(self.executor.version(), batch);
+            self.scheduled_to = batch.time;
+            tickets.resize_with(batch.len(), || Ticket::Server);
+        }
+        let mut committed = self.executor.run(batch);
+        for (at, (outcome, ticket)) in committed.outcomes.iter().zip(&*tickets).enumerate() {
+            if let (Err(why), Ticket::Server) = (outcome, ticket) {
+                let reducer = batch.call(at).1.map(|id| schema.reducers[id.index()].name.clone());
+                let (level, text) = (Level::Error, format!("failed: {why}"));
+                committed.logs.push(LogLine { level, reducer: reducer.unwrap_or_default(), text });
+            }
+        }
+        let tickets = self.calls.take_first(committed.outcomes.len());
+        self.hold(committed, tickets);
+    }
+
+    fn hold(&mut self, committed: Committed, tickets: Vec<Ticket>) {
+        let logged: usize =
+            committed.logs.iter().map(|line| size_of::<LogLine>() + line.text.len()).sum();
+        self.group.calls += tickets.len();
+        self.group.bytes += committed.frame.len() + committed.events.0.len() + logged;
+        self.group.batches.push((committed, tickets));
+    }
+
+    fn swap(&mut self, Swap { publish, reply }: Swap) {
+        let started = Instant::now();
+        match self.executor.publish(&publish, self.clock.now(), u64::from_le_bytes(random())) {
+            Ok((committed, steps)) => {
+                let schema = self.executor.version().shared_schema();
+                self.scheduler = Scheduler::new(schema, self.scheduled_to.max(self.idle_since()));
+                self.calls = Calls::new(schema.clone());
+                self.hold(committed, Vec::new());
+                self.group.swap = Some((reply, steps, started.elapsed()));
+            }
+            // A publisher that has gone away needs no answer.
+            Err(why) => _ = reply.send(Err(why)),
+        }
+    }
+
+    /// The latest time up to which the old module owes no tick: a new tick starts from here.
+    fn idle_since(&self) -> Timestamp {
+        let (version, just_before) = (self.executor.version(), worldkeep_schema::Duration(1));
+        self.scheduler
+            .next_due(version)
+            .map_or(version.time(), |due| version.time().min(due - just_before))
     }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use worldkeep_net::wire::{Ack, CallId, Query, ViewId};
 
 use super::World;
-use crate::interest::{Interest, Policy, SessionId, Subscriber};
+use crate::interest::{Interest, Parcel, Policy, SessionId, Subscriber};
 use crate::limits::PENDING_EVENT_BYTES_MAX;
 use crate::server::health::lock;
 use crate::server::inbox::{Delivery, Inbox};
@@ -27,6 +27,8 @@ pub(in crate::server) enum Control {
 #[derive(Default)]
 struct Mail {
     controls: Vec<(SessionId, Control)>,
+    /// For each publish, the last version before it, with the events that use its table ids.
+    before_swaps: Vec<(Version, Events)>,
     events: Events,
     is_closed: bool,
 }
@@ -48,7 +50,7 @@ impl Mailbox {
     pub fn publish(
         &self,
         published: &Published<Version>,
-        version: Version,
+        (version, follows_swap): (Version, bool),
         events: &Events,
         outcomes: &mut Vec<(SessionId, Control)>,
     ) {
@@ -56,6 +58,10 @@ impl Mailbox {
             |mail: &mut Mail| mail.events.0.len() > PENDING_EVENT_BYTES_MAX && !mail.is_closed;
         let mut mail =
             self.changed.wait_while(lock(&self.mail), is_full).expect("the mailbox is sound");
+        if follows_swap {
+            let before = (published.load(), std::mem::take(&mut mail.events));
+            mail.before_swaps.push(before);
+        }
         published.store(version);
         mail.events.extend(events);
         mail.controls.append(outcomes);
@@ -77,11 +83,11 @@ impl Mailbox {
         &self,
         published: &Published<Version>,
         controls: &mut Vec<(SessionId, Control)>,
-    ) -> (Version, Events) {
+    ) -> (Vec<(Version, Events)>, Version, Events) {
         let mut mail = lock(&self.mail);
         std::mem::swap(controls, &mut mail.controls);
         self.changed.notify_all();
-        (published.load(), std::mem::take(&mut mail.events))
+        (std::mem::take(&mut mail.before_swaps), published.load(), std::mem::take(&mut mail.events))
     }
 }
 
@@ -109,7 +115,16 @@ pub(super) fn run(world: &World, policy: Policy, inboxes: &[Inbox]) -> Result<()
         if is_skipped {
             continue;
         }
-        let (version, events) = world.mailbox.collect(&world.published, &mut controls);
+        let (before_swaps, version, events) =
+            world.mailbox.collect(&world.published, &mut controls);
+        let send = |parcels: Vec<Parcel>| {
+            for parcel in parcels {
+                inboxes[parcel.group].deliver(Delivery::Parcel(parcel, unsent.clone()));
+            }
+        };
+        for (version, events) in before_swaps {
+            send(interest.tick(version, &events));
+        }
         for (session, control) in controls.drain(..) {
             match control {
                 Control::Subscribe(request) => {
@@ -122,9 +137,7 @@ pub(super) fn run(world: &World, policy: Policy, inboxes: &[Inbox]) -> Result<()
                 Control::Disconnect => interest.disconnect(session),
             }
         }
-        for parcel in interest.tick(version, &events) {
-            inboxes[parcel.group].deliver(Delivery::Parcel(parcel, unsent.clone()));
-        }
+        send(interest.tick(version, &events));
         world.ticks.fetch_add(1, Ordering::Relaxed);
         if !is_open {
             return Ok(());

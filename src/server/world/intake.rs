@@ -1,65 +1,24 @@
 //! The queue in front of a world's executor. The order of calls here is their serial order.
 
-use std::sync::{Condvar, Mutex};
+use std::sync::{Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use tokio::sync::oneshot;
-use worldkeep_net::transport::ConnId;
-use worldkeep_net::wire::{CallId, Reply};
-use worldkeep_schema::{Identity, ReducerId};
+use triomphe::Arc;
 
+use super::Calls;
+use super::swap::Swap;
 use crate::limits::{INTAKE_BYTES_MAX, INTAKE_CALLS_MAX, LINGER_MS};
 use crate::server::Refusal;
 use crate::server::health::lock;
-use crate::txn::{Batch, Outcome};
-
-/// Where a call's outcome goes.
-pub(in crate::server) enum Ticket {
-    Player { shard: u16, reply: Reply, conn: ConnId, call: CallId },
-    Waiter(oneshot::Sender<Outcome>),
-    Tick(ReducerId),
-}
-
-/// A batch, and a ticket for each of its calls.
-#[derive(Default)]
-pub(in crate::server) struct Calls {
-    pub batch: Batch,
-    pub tickets: Vec<Ticket>,
-    /// Whether some outcome is wanted before the next update.
-    is_urgent: bool,
-}
-
-impl Calls {
-    #[inline]
-    pub fn push(&mut self, reducer: ReducerId, sender: Identity, args: &[u8], ticket: Ticket) {
-        self.is_urgent |= !matches!(ticket, Ticket::Player { reply: Reply::WithUpdate, .. });
-        self.batch.push(reducer, sender, args);
-        self.tickets.push(ticket);
-    }
-
-    /// Moves every call of `later` to the end of these.
-    fn append(&mut self, later: &mut Self) {
-        if self.tickets.is_empty() {
-            return std::mem::swap(self, later);
-        }
-        self.is_urgent |= std::mem::take(&mut later.is_urgent);
-        self.batch.append(&mut later.batch);
-        self.tickets.append(&mut later.tickets);
-    }
-
-    /// Removes the first calls, and returns their tickets.
-    pub fn take_first(&mut self, count: usize) -> Vec<Ticket> {
-        self.batch.remove_first(count);
-        self.is_urgent &= !self.batch.is_empty();
-        self.tickets.drain(..count).collect()
-    }
-}
 
 #[derive(Default)]
 struct State {
-    waiting: Calls,
+    /// Runs of calls with one schema. There are several only just after a publish.
+    waiting: Vec<Calls>,
     /// When the waiting calls are to run, if there are any.
     run_at: Option<Instant>,
+    is_urgent: bool,
+    swap: Option<Swap>,
     is_log_busy: bool,
     is_closed: bool,
     has_failed: bool,
@@ -77,33 +36,48 @@ pub(super) struct InHand {
     pub has_group: bool,
     /// Whether those are as many as it may hold.
     pub is_full: bool,
-    pub next_tick: Option<Instant>,
+    /// Whether it has calls that did not fit the last frame.
+    pub has_leftovers: bool,
+    pub next_due: Option<Instant>,
 }
 
 pub(super) enum Step {
     /// Give the results to the log, which is idle.
     HandOver,
-    /// Run the calls, and any ticks that are due.
-    Run,
+    /// Run these calls, and any ticks and timers that are due.
+    Run(Vec<Calls>),
+    /// Switch modules. Nothing is in hand, so the publish starts a group.
+    Swap(Swap),
     Stop,
 }
 
 impl Intake {
-    pub fn submit(&self, calls: &mut Calls) -> Result<(), Refusal> {
-        let mut state = lock(&self.state);
-        if state.is_closed {
-            return Err(Refusal::Unavailable("the server is stopping".into()));
-        }
-        let waiting = &state.waiting.batch;
-        if waiting.len() >= INTAKE_CALLS_MAX || waiting.args_bytes() >= INTAKE_BYTES_MAX {
+    fn lock_open(&self) -> Result<MutexGuard<'_, State>, Refusal> {
+        Some(lock(&self.state)).filter(|state| !state.is_closed).ok_or_else(Refusal::stopping)
+    }
+
+    pub fn check_open(&self) -> Result<(), Refusal> {
+        self.lock_open().map(drop)
+    }
+
+    /// Queues calls, leaving `calls` empty; or refuses them all, leaving it as it is.
+    pub fn submit(&self, calls: &mut Calls, may_refuse: bool) -> Result<(), Refusal> {
+        let mut state = self.lock_open()?;
+        let batches = || state.waiting.iter().map(|calls| &calls.batch);
+        let (count, bytes) =
+            batches().fold((0, 0), |(n, bytes), b| (n + b.len(), bytes + b.args_bytes()));
+        if may_refuse && (count >= INTAKE_CALLS_MAX || bytes >= INTAKE_BYTES_MAX) {
             return Err(Refusal::Overloaded);
         }
-        let is_sooner = state.run_at.is_none() || (calls.is_urgent && !state.waiting.is_urgent);
+        let is_sooner = state.run_at.is_none() || (calls.is_urgent && !state.is_urgent);
         if is_sooner {
             let linger = Duration::from_millis(if calls.is_urgent { 0 } else { LINGER_MS });
-            state.run_at = Some(Instant::now() + linger);
+            (state.run_at, state.is_urgent) = (Some(Instant::now() + linger), calls.is_urgent);
         }
-        state.waiting.append(calls);
+        match state.waiting.last_mut() {
+            Some(last) if Arc::ptr_eq(&last.schema, &calls.schema) => last.append(calls),
+            _ => state.waiting.push(std::mem::replace(calls, Calls::new(calls.schema.clone()))),
+        }
         drop(state);
         if is_sooner {
             self.changed.notify_one();
@@ -111,8 +85,14 @@ impl Intake {
         Ok(())
     }
 
-    /// Waits until the executor has something to do. For [`Step::Run`] it adds to `calls`.
-    pub fn next_step(&self, calls: &mut Calls, in_hand: InHand) -> Step {
+    pub fn submit_swap(&self, swap: Swap) -> Result<(), Refusal> {
+        self.lock_open()?.swap = Some(swap);
+        self.changed.notify_one();
+        Ok(())
+    }
+
+    /// Waits until the executor has something to do.
+    pub fn next_step(&self, in_hand: InHand) -> Step {
         let mut state = lock(&self.state);
         loop {
             if state.has_failed {
@@ -122,18 +102,19 @@ impl Intake {
                 state.is_log_busy = true;
                 return Step::HandOver;
             }
-            let now = Instant::now();
-            if !in_hand.is_full && !calls.tickets.is_empty() {
-                return Step::Run;
+            if in_hand.has_leftovers && !in_hand.is_full {
+                return Step::Run(Vec::new());
             }
-            let next_tick = in_hand.next_tick.filter(|_| !state.is_closed);
+            if let Some(swap) = state.swap.take_if(|_| !in_hand.has_group) {
+                return Step::Swap(swap);
+            }
+            let (now, next_due) = (Instant::now(), in_hand.next_due.filter(|_| !state.is_closed));
             let run_at =
-                state.run_at.into_iter().chain(next_tick).min().filter(|_| !in_hand.is_full);
+                state.run_at.into_iter().chain(next_due).min().filter(|_| !in_hand.is_full);
             state = match run_at {
                 Some(at) if at <= now => {
                     state.run_at = None;
-                    calls.append(&mut state.waiting);
-                    return Step::Run;
+                    return Step::Run(std::mem::take(&mut state.waiting));
                 }
                 Some(at) => {
                     self.changed.wait_timeout(state, at - now).expect("the intake is sound").0

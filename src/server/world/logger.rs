@@ -1,12 +1,13 @@
 //! The log's thread: make a group durable, then, and only then, let anyone learn of it.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use worldkeep_net::wire::Reply;
 
-use super::committer::Group;
+use super::committer::{Group, HandOver};
 use super::open::append;
 use super::{Control, Ticket, World};
 use crate::interest::SessionId;
@@ -15,15 +16,13 @@ use crate::log::{Log, WriteError};
 use crate::server::Durability;
 use crate::server::health::lock;
 use crate::server::inbox::{Delivery, Inbox};
-use crate::txn::Events;
+use crate::txn::{Events, Outcome};
 
 pub(super) struct Logger {
     pub world: Arc<World>,
     pub log: Log,
     pub durability: Durability,
     pub inboxes: Arc<[Inbox]>,
-    /// So that a tick that keeps failing the same way is reported once.
-    pub last_tick_error: Option<Box<str>>,
 }
 
 /// However this thread ends, the world's other two must not wait for it.
@@ -35,12 +34,12 @@ impl Drop for Logger {
 }
 
 impl Logger {
-    pub fn run(mut self, groups: &Receiver<Group>) -> Result<(), String> {
+    pub fn run(mut self, groups: &Receiver<HandOver>) -> Result<(), String> {
         self.serve(groups)
             .map_err(|why| format!("world `{}` cannot be saved: {why}", self.world.name))
     }
 
-    fn serve(&mut self, groups: &Receiver<Group>) -> Result<(), WriteError> {
+    fn serve(&mut self, groups: &Receiver<HandOver>) -> Result<(), WriteError> {
         // When acknowledged frames must be synced, and when the log is to be sealed.
         let mut sync_at: Option<Instant> = None;
         let mut seal_at = Some(Instant::now());
@@ -51,10 +50,13 @@ impl Logger {
             };
             let now = Instant::now();
             match received {
-                Ok(group) => {
+                Ok(handed) => {
+                    let group = &handed.0;
                     group.batches.iter().try_for_each(|batch| append(&mut self.log, &batch.0))?;
                     match self.durability {
-                        Durability::Async { window } if sync_at.is_none_or(|at| now < at) => {
+                        Durability::Async { window }
+                            if group.swap.is_none() && sync_at.is_none_or(|at| now < at) =>
+                        {
                             self.log.write()?;
                             sync_at.get_or_insert(now + window);
                         }
@@ -63,10 +65,10 @@ impl Logger {
                             sync_at = None;
                         }
                     }
-                    if group.batches.iter().any(|batch| batch.0.txn_count > 0) {
+                    if group.batches.iter().any(|batch| !batch.0.frame.is_empty()) {
                         seal_at = Some(now + Duration::from_millis(SEAL_IDLE_MS));
                     }
-                    self.release(group);
+                    self.release(handed);
                     self.world.intake.note_log_idle();
                 }
                 Err(RecvTimeoutError::Timeout) => {}
@@ -81,37 +83,32 @@ impl Logger {
         }
     }
 
-    fn release(&mut self, Group { batches, version, stats }: Group) {
-        let calls: usize = batches.iter().map(|batch| batch.1.len()).sum();
+    fn release(&mut self, (Group { batches, refused, swap, .. }, version, stats): HandOver) {
+        let calls = refused.len() + batches.iter().map(|batch| batch.1.len()).sum::<usize>();
         let mut at_once: Vec<_> =
             self.inboxes.iter().map(|_| Vec::with_capacity(calls / self.inboxes.len())).collect();
         let (mut with_update, mut waiters, mut events, mut failed) =
             (Vec::new(), Vec::new(), Events::default(), 0);
+        let mut route = |(ticket, outcome): (Ticket, Outcome)| {
+            failed += u64::from(outcome.is_err());
+            match ticket {
+                Ticket::Player { shard, reply: Reply::AtOnce, conn, call } => {
+                    at_once[usize::from(shard)].push((conn, call, outcome));
+                }
+                Ticket::Player { shard, conn, call, .. } => {
+                    let session = SessionId { group: shard.into(), key: conn.to_bits() };
+                    with_update.push((session, Control::Outcome(call, outcome)));
+                }
+                Ticket::Waiter(waiter) => waiters.push((waiter, outcome)),
+                Ticket::Server => {}
+            }
+        };
         for (committed, tickets) in batches {
             events.extend(&committed.events);
-            for (ticket, outcome) in tickets.into_iter().zip(committed.outcomes) {
-                failed += u64::from(outcome.is_err());
-                match (ticket, outcome) {
-                    (Ticket::Player { shard, reply: Reply::AtOnce, conn, call }, outcome) => {
-                        at_once[usize::from(shard)].push((conn, call, outcome));
-                    }
-                    (Ticket::Player { shard, conn, call, .. }, outcome) => {
-                        let session = SessionId { group: shard.into(), key: conn.to_bits() };
-                        with_update.push((session, Control::Outcome(call, outcome)));
-                    }
-                    (Ticket::Waiter(waiter), outcome) => waiters.push((waiter, outcome)),
-                    (Ticket::Tick(reducer), Err(why))
-                        if self.last_tick_error.as_ref() != Some(&why) =>
-                    {
-                        let (world, reducer) =
-                            (&self.world.name, &self.world.reducer(reducer).name);
-                        tracing::warn!("world `{world}`: tick `{reducer}` failed: {why:?}");
-                        self.last_tick_error = Some(why);
-                    }
-                    (Ticket::Tick(_), _) => {}
-                }
-            }
+            self.world.add_logs(version.time(), committed.logs);
+            tickets.into_iter().zip(committed.outcomes).for_each(&mut route);
         }
+        refused.into_iter().for_each(route);
         {
             let (mut totals, log) = (lock(&self.world.stats), self.log.stats());
             totals.calls += calls as u64;
@@ -120,13 +117,22 @@ impl Logger {
             (totals.syncs, totals.log_bytes) = (log.syncs, log.bytes_written);
         }
         // Published first, so that whoever gets an outcome can read its effects.
-        self.world.mailbox.publish(&self.world.published, version, &events, &mut with_update);
+        self.world.mailbox.publish(
+            &self.world.published,
+            (version, swap.is_some()),
+            &events,
+            &mut with_update,
+        );
+        // A publisher or a waiter that has gone away needs no answer.
+        if let Some((reply, steps, pause)) = swap {
+            self.world.publishes.fetch_add(1, Ordering::Release);
+            _ = reply.send(Ok((steps, pause)));
+        }
+        waiters.into_iter().for_each(|(waiter, outcome)| _ = waiter.send(outcome));
         for (inbox, outcomes) in self.inboxes.iter().zip(at_once) {
             if !outcomes.is_empty() {
                 inbox.deliver(Delivery::Outcomes(outcomes));
             }
         }
-        // A waiter that has gone away needs no answer.
-        waiters.into_iter().for_each(|(waiter, outcome)| _ = waiter.send(outcome));
     }
 }

@@ -3,30 +3,39 @@
 //! Only the log thread publishes a version or releases an outcome, and only after the disk has the
 //! frames behind it. Failed and read-only calls wait too, since they saw uncommitted data.
 
+mod calls;
 mod committer;
 mod fanout;
 mod intake;
 mod logger;
+mod module_log;
 mod open;
+mod swap;
 
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
 use tokio::sync::oneshot;
 use worldkeep_module::host::Module;
-use worldkeep_net::wire::ARGS_BYTES_MAX;
-use worldkeep_schema::{Access, Identity, Reader, ReducerDef, ReducerId, Trigger, TxnId, Type};
+use worldkeep_schema::{Schema, Timestamp, TxnId};
 
+pub(super) use self::calls::{Calls, Ticket};
 pub(super) use self::fanout::Control;
 use self::fanout::Mailbox;
 use self::intake::Intake;
-pub(super) use self::intake::{Calls, Ticket};
-pub(super) use self::open::{Surroundings, Threads};
+pub use self::module_log::LogEntry;
+use self::module_log::ModuleLog;
+pub(super) use self::open::{Surroundings, Threads, append};
+pub(super) use self::swap::publish_now;
+pub use self::swap::{PublishOptions, PublishReport};
 use super::Refusal;
+use super::binding::Binding;
 use super::health::lock;
 use crate::interest::{SessionId, Subscriber};
 use crate::store::{Published, Version};
+use crate::txn::{LogLine, Origin};
 
 /// A world's running totals since the server started.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
@@ -55,10 +64,14 @@ pub struct WorldStats {
 /// A world that is being served.
 pub struct World {
     name: String,
-    module: Arc<dyn Module>,
+    dir: PathBuf,
+    module: Mutex<Arc<dyn Module>>,
     intake: Intake,
     mailbox: Mailbox,
     published: Published<Version>,
+    /// Raised after a version with a new module is published.
+    publishes: AtomicU64,
+    module_log: Mutex<ModuleLog>,
     /// Written by the log thread.
     stats: Mutex<WorldStats>,
     ticks: AtomicU64,
@@ -83,67 +96,53 @@ impl World {
         WorldStats { txn: self.version().txn().0, ticks, ticks_skipped, ..*lock(&self.stats) }
     }
 
-    pub(super) fn module_name(&self) -> String {
-        self.version().module().unwrap_or_default().into()
+    /// The lines that the module has logged since `time`, as far as they are still kept.
+    pub fn logs_after(&self, time: Timestamp) -> Vec<LogEntry> {
+        lock(&self.module_log).after(time)
+    }
+
+    pub(super) fn add_logs(&self, time: Timestamp, lines: Vec<LogLine>) {
+        lines.into_iter().for_each(|line| lock(&self.module_log).add(time, line));
     }
 
     #[inline]
-    pub(super) fn reducer(&self, id: ReducerId) -> &ReducerDef {
-        &self.module.schema().reducers[id.index()]
+    pub(super) fn publishes(&self) -> u64 {
+        self.publishes.load(Ordering::Acquire)
     }
 
-    /// The reducer of this name, if `who` may call it.
-    pub(super) fn admit(&self, name: &str, who: Subscriber) -> Result<ReducerId, Refusal> {
-        let id = self.module.schema().reducer_id(name).ok_or_else(|| {
-            Refusal::NotFound(format!("world `{}` has no reducer `{name:.128}`", self.name))
-        })?;
-        match self.reducer(id) {
-            def if def.trigger != Trigger::Call => Err(Refusal::Forbidden(format!(
-                "`{name}` is run by the server, and cannot be called"
-            ))),
-            def if def.access == Access::Owner && !who.is_owner => {
-                Err(Refusal::Forbidden(format!("only the owner may call `{name}`")))
-            }
-            _ => Ok(id),
-        }
+    /// The count of publishes, and a schema that is at least that new.
+    pub(super) fn schema(&self) -> (u64, triomphe::Arc<Schema>) {
+        (self.publishes(), self.version().shared_schema().clone())
     }
 
-    #[inline]
-    pub(super) fn check_args(&self, reducer: ReducerId, args: &[u8]) -> Result<(), Refusal> {
-        let (def, mut reader) = (self.reducer(reducer), Reader::new(args));
-        if args.len() > ARGS_BYTES_MAX {
-            let size = args.len();
-            return Err(Refusal::Invalid(format!(
-                "the arguments take {size} bytes; the limit is {ARGS_BYTES_MAX}"
-            )));
-        }
-        Type::skip_fields(&def.params, &mut reader).and_then(|()| reader.finish()).map_err(|why| {
-            let params: Vec<_> =
-                def.params.iter().map(|p| format!("{}: {}", p.name, p.ty)).collect();
-            Refusal::Invalid(format!(
-                "the arguments do not fit {}({}): {why}",
-                def.name,
-                params.join(", ")
-            ))
-        })
+    pub(super) fn submit(&self, calls: &mut Calls, may_refuse: bool) -> Result<(), Refusal> {
+        self.intake.submit(calls, may_refuse)
     }
 
-    /// Queues calls, leaving `calls` empty; or refuses them all, leaving it as it is.
-    pub(super) fn submit(&self, calls: &mut Calls) -> Result<(), Refusal> {
-        self.intake.submit(calls)
-    }
-
-    /// Runs one admitted call, and waits until it is durable.
+    /// Runs one call with its arguments as JSON, and waits until it is durable.
     pub(super) async fn call(
         &self,
-        reducer: ReducerId,
-        sender: Identity,
-        args: &[u8],
+        name: &str,
+        who: Subscriber,
+        json: &serde_json::Value,
     ) -> Result<TxnId, Refusal> {
-        self.check_args(reducer, args)?;
-        let ((reply, outcome), mut calls) = (oneshot::channel(), Calls::default());
-        calls.push(reducer, sender, args, Ticket::Waiter(reply));
-        self.submit(&mut calls)?;
+        let ((_, schema), mut encoded, mut scratch) = (self.schema(), Vec::new(), Vec::new());
+        let binding = Binding::new(&schema, name, who.is_owner, None)?;
+        worldkeep_schema::json::encode_fields(
+            &schema.reducers[binding.reducer.index()].params,
+            json,
+            &mut encoded,
+        )
+        .map_err(|why| Refusal::Invalid(format!("the arguments of `{name}`: {why}")))?;
+        let args = binding.args(&schema, &encoded, &mut scratch)?;
+        let ((reply, outcome), mut calls) = (oneshot::channel(), Calls::new(schema));
+        calls.push(
+            Origin::request(who.identity),
+            Some(binding.reducer),
+            args,
+            Ticket::Waiter(reply),
+        );
+        self.submit(&mut calls, true)?;
         let unknown = |_| {
             Refusal::Unavailable(
                 "the world stopped; the call may or may not have been saved".into(),

@@ -1,32 +1,32 @@
 //! Recovering a world from its log, and starting its threads.
 
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::mpsc::sync_channel;
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::Instant;
 
 use worldkeep_module::host::Module;
-use worldkeep_schema::{Identity, ReducerId, Schema, Trigger};
+use worldkeep_schema::Schema;
 
-use super::committer::{Committer, stamp};
+use super::committer::Committer;
 use super::logger::Logger;
-use super::{World, fanout};
+use super::{PublishOptions, World, fanout, publish_now};
 use crate::interest::Policy;
 use crate::log::{Disk, Frame, Log, LogOptions, WriteError};
-use crate::runtime::LinkedModules;
 use crate::server::health::Health;
 use crate::server::inbox::Inbox;
+use crate::server::library::Library;
 use crate::server::{Durability, ServerError};
 use crate::store::{Published, Version};
-use crate::txn::{Batch, Committed, Executor, Strategy, apply_frame, schema_frame};
+use crate::txn::{Committed, Executor, Strategy, apply_frame};
 
 /// What every world of a server shares.
 pub(in crate::server) struct Surroundings {
     pub disk: Arc<dyn Disk>,
     pub durability: Durability,
     pub policy: Policy,
-    pub modules: LinkedModules,
+    pub library: Library,
     pub inboxes: Arc<[Inbox]>,
     pub health: Arc<Health>,
 }
@@ -41,46 +41,50 @@ impl Threads {
 }
 
 /// Appends a batch's frame, if it has one.
-pub(super) fn append(log: &mut Log, committed: &Committed) -> Result<(), WriteError> {
+pub(in crate::server) fn append(log: &mut Log, committed: &Committed) -> Result<(), WriteError> {
     let Committed { frame, first_txn, txn_count, .. } = committed;
-    match txn_count {
-        0 => Ok(()),
-        _ => log.append(Frame { first_txn: first_txn.0, txn_count: *txn_count, payload: frame }),
+    match frame.is_empty() {
+        true => Ok(()),
+        false => {
+            log.append(Frame { first_txn: first_txn.0, txn_count: *txn_count, payload: frame })
+        }
     }
 }
 
 impl World {
+    /// `created` is given for a world just made: its executor also holds what its init reducers
+    /// put in transient tables.
     pub(in crate::server) fn open(
         name: &str,
         dir: &Path,
+        created: Option<(Executor, Arc<dyn Module>)>,
         around: &Surroundings,
     ) -> Result<(Arc<Self>, Threads), ServerError> {
-        let refuse = |why: String| ServerError::World { world: name.into(), why };
-        let (mut log, mut version) = recover(name, &dir.join("log"), around)?;
-        let module = around.modules.get(version.module().unwrap_or_default()).map_err(refuse)?;
-        adopt_reducers(&mut log, &mut version, &*module).map_err(refuse)?;
-        let mut executor = Executor::new(version, module.clone(), Strategy::Adaptive);
-        initialise(&mut log, &mut executor).map_err(refuse)?;
-
+        let (mut log, version) = recover(name, &dir.join("log"), around)?;
+        let resumed = created.map_or_else(|| resume(&mut log, version, dir, &around.library), Ok);
+        let (executor, module) =
+            resumed.map_err(|why| ServerError::World { world: name.into(), why })?;
         let world = Arc::new(Self {
             name: name.into(),
-            module,
+            dir: dir.into(),
+            module: Mutex::new(module),
             intake: Default::default(),
             mailbox: Default::default(),
             published: Published::new(executor.version().clone()),
+            publishes: Default::default(),
+            module_log: Default::default(),
             stats: Default::default(),
             ticks: Default::default(),
             ticks_skipped: Default::default(),
         });
         let (groups, received) = sync_channel(1);
-        let committer = Committer { world: world.clone(), executor, groups };
+        let committer = Committer::new(world.clone(), executor, groups);
         let (durability, inboxes) = (around.durability, around.inboxes.clone());
-        let logger =
-            Logger { world: world.clone(), log, durability, inboxes, last_tick_error: None };
+        let logger = Logger { world: world.clone(), log, durability, inboxes };
         let (served, policy, inboxes) = (world.clone(), around.policy, around.inboxes.clone());
         let threads = Threads([
-            around.health.spawn(format!("run {name}"), move || committer.run())?,
             around.health.spawn(format!("log {name}"), move || logger.run(&received))?,
+            around.health.spawn(format!("run {name}"), move || committer.run())?,
             around
                 .health
                 .spawn(format!("fan {name}"), move || fanout::run(&served, policy, &inboxes))?,
@@ -122,38 +126,25 @@ fn recover(name: &str, dir: &Path, around: &Surroundings) -> Result<(Log, Versio
     Ok((log, version))
 }
 
-/// Logs the module's schema if its reducers are not those on record, since frames number them.
-fn adopt_reducers(log: &mut Log, version: &mut Version, module: &dyn Module) -> Result<(), String> {
-    if version.schema() == module.schema() {
-        return Ok(());
-    }
-    if version.schema().tables != module.schema().tables {
-        return Err(format!(
-            "its tables are not those of this program's module `{}`",
-            version.module().unwrap_or_default()
+/// Loads a recovered world's module. A linked one may have changed with the program, and is then
+/// published like any other, unless that would destroy data.
+fn resume(
+    log: &mut Log,
+    version: Version,
+    dir: &Path,
+    library: &Library,
+) -> Result<(Executor, Arc<dyn Module>), String> {
+    let loaded = library.reload(dir, version.module().ok_or("its log names no module")?)?;
+    if version.schema() == loaded.module.schema() {
+        return Ok((
+            Executor::new(version, loaded.module.clone(), Strategy::Adaptive),
+            loaded.module,
         ));
     }
-    let payload = &schema_frame(version.module().unwrap_or_default(), module.schema());
-    apply_frame(version, payload).map_err(|why| why.to_string())?;
-    let frame = Frame { first_txn: version.txn().0 + 1, txn_count: 0, payload };
-    log.append(frame).and_then(|()| log.commit()).map_err(|why| why.to_string())
-}
-
-/// Runs the init reducers of a world that has no transaction yet, all or none.
-fn initialise(log: &mut Log, executor: &mut Executor) -> Result<(), String> {
-    if executor.version().txn().0 > 0 {
-        return Ok(());
-    }
-    let mut batch = Batch::default();
-    for (at, def) in executor.version().schema().reducers.iter().enumerate() {
-        if def.trigger == Trigger::Init {
-            batch.push(ReducerId(at as u16), Identity::SERVER, &[]);
-        }
-    }
-    stamp(&mut batch);
-    let committed = executor.run(&batch);
-    if let Some(why) = committed.outcomes.iter().find_map(|outcome| outcome.as_ref().err()) {
-        return Err(format!("its init reducer failed: {why}"));
-    }
-    append(log, &committed).and_then(|()| log.commit()).map_err(|why| why.to_string())
+    let (mut executor, publish) =
+        (Executor::unbound(version), loaded.to_publish(false, PublishOptions::default()));
+    let changed = |why| format!("this program's module `{}` has changed: {why}", loaded.name);
+    let (committed, _) = publish_now(&mut executor, &publish).map_err(changed)?;
+    append(log, &committed).and_then(|()| log.commit()).map_err(|why| why.to_string())?;
+    Ok((executor, loaded.module))
 }

@@ -121,7 +121,6 @@ fn defaults_and_old_names_reach_the_schema() {
 }
 
 #[test]
-#[ignore = "needs migrations that change tables"]
 fn renamed_columns_keep_their_values_and_new_ones_get_their_defaults() -> Result<()> {
     let mut world = TestWorld::new(first::module());
     world.publish(renamed::module())?;
@@ -132,7 +131,6 @@ fn renamed_columns_keep_their_values_and_new_ones_get_their_defaults() -> Result
 }
 
 #[test]
-#[ignore = "needs migrations that change tables"]
 fn dropping_a_table_must_be_asked_for() -> Result<()> {
     let mut world = TestWorld::new(first::module());
     assert!(refusal(world.publish(crate::hooks::module())).contains("destroy data"));

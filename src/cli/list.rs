@@ -1,0 +1,27 @@
+//! `worldkeep list`.
+
+use anyhow::Result;
+use serde_json::Value;
+use ureq::http::Method;
+
+use super::Output;
+use super::publish::short_name;
+use super::remote::Remote;
+
+/// List a server's worlds
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    remote: Remote,
+}
+
+pub fn run(Args { remote }: &Args, output: Output) -> Result<()> {
+    let worlds = remote.request(Method::GET, "/v1/worlds", Vec::new())?;
+    let line = |world: &Value| {
+        let (name, module) =
+            (world["world"].as_str().unwrap_or_default(), short_name(&world["module"]));
+        format!("{name:<24} {module:<22} transaction {}", world["txn"])
+    };
+    let lines: Vec<_> = worlds.as_array().into_iter().flatten().map(line).collect();
+    output.print(&worlds, &if lines.is_empty() { "no worlds".into() } else { lines.join("\n") })
+}

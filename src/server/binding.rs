@@ -1,0 +1,83 @@
+//! Matching a caller's idea of a reducer to the reducer that a schema has.
+//!
+//! A caller built on an older schema keeps working while every value that it sends has a place and
+//! every place that it leaves out is optional.
+
+use worldkeep_net::wire::ARGS_BYTES_MAX;
+use worldkeep_schema::{
+    Access, Conversion, Field, Reader, ReducerDef, ReducerId, Schema, Trigger, Type,
+};
+
+use super::Refusal;
+
+pub(super) struct Binding {
+    pub reducer: ReducerId,
+    conversion: Option<Box<Conversion>>,
+}
+
+#[cold]
+fn misfit(def: &ReducerDef, why: impl std::fmt::Display) -> Refusal {
+    Refusal::Invalid(format!("the arguments do not fit {}: {why}", def.signature()))
+}
+
+impl Binding {
+    /// `sent` is the types that the caller sends, where it has said.
+    pub fn new(
+        schema: &Schema,
+        name: &str,
+        is_owner: bool,
+        sent: Option<&[Field]>,
+    ) -> Result<Self, Refusal> {
+        let missing = || Refusal::NotFound(format!("the world has no reducer `{name:.128}`"));
+        let reducer = schema.reducer_id(name).ok_or_else(missing)?;
+        let def = &schema.reducers[reducer.index()];
+        if def.trigger != Trigger::Call {
+            return Err(Refusal::Forbidden(format!(
+                "`{name}` is run by the server, and cannot be called"
+            )));
+        }
+        if def.access == Access::Owner && !is_owner {
+            return Err(Refusal::Forbidden(format!("only the owner may call `{name}`")));
+        }
+        let Some(sent) = sent else { return Ok(Self { reducer, conversion: None }) };
+        let conversion =
+            Conversion::between_fields(sent, &def.params).map_err(|why| misfit(def, why))?;
+        if let Some(extra) = conversion.dropped.first() {
+            return Err(misfit(def, format_args!("there is no place for the value `{extra}`")));
+        }
+        if let Some(needed) = conversion.added.iter().find(|f| !matches!(f.ty, Type::Option(_))) {
+            return Err(misfit(def, format_args!("`{}` is missing", needed.name)));
+        }
+        Ok(Self { reducer, conversion: (!conversion.is_identity()).then(|| conversion.into()) })
+    }
+
+    /// The arguments as the reducer takes them, checked.
+    #[inline]
+    pub fn args<'a>(
+        &self,
+        schema: &Schema,
+        sent: &'a [u8],
+        scratch: &'a mut Vec<u8>,
+    ) -> Result<&'a [u8], Refusal> {
+        let (def, mut reader) = (&schema.reducers[self.reducer.index()], Reader::new(sent));
+        let args = match &self.conversion {
+            None => Type::skip_fields(&def.params, &mut reader)
+                .map(|()| sent)
+                .map_err(|why| misfit(def, why))?,
+            Some(conversion) => {
+                scratch.clear();
+                conversion.apply(&mut reader, scratch).map_err(|why| misfit(def, why))?;
+                scratch
+            }
+        };
+        reader.finish().map_err(|why| misfit(def, why))?;
+        if args.len() > ARGS_BYTES_MAX {
+            let size = args.len();
+            return Err(misfit(
+                def,
+                format_args!("they take {size} bytes; the limit is {ARGS_BYTES_MAX}"),
+            ));
+        }
+        Ok(args)
+    }
+}

@@ -1,0 +1,103 @@
+//! Reading a request's token, URL and body, and turning a refusal into a response.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::body::Bytes;
+use axum::extract::FromRequestParts;
+use axum::extract::rejection::BytesRejection;
+use axum::http::request::Parts;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+use crate::interest::Subscriber;
+use crate::server::Refusal;
+use crate::server::lifecycle::Shared;
+
+pub(super) fn refuse(status: StatusCode, why: &str) -> Response {
+    (status, Json(json!({ "error": why }))).into_response()
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let status = match self {
+            Self::Invalid(_) => StatusCode::BAD_REQUEST,
+            Self::Unauthenticated(_) => StatusCode::UNAUTHORIZED,
+            Self::Forbidden(_) => StatusCode::FORBIDDEN,
+            Self::NotFound(_) => StatusCode::NOT_FOUND,
+            Self::Conflict(_) => StatusCode::CONFLICT,
+            Self::Failed(_) => StatusCode::UNPROCESSABLE_ENTITY,
+            Self::Overloaded => StatusCode::TOO_MANY_REQUESTS,
+            Self::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        refuse(status, &self.to_string())
+    }
+}
+
+impl FromRequestParts<Arc<Shared>> for Subscriber {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, shared: &Arc<Shared>) -> Result<Self, Refusal> {
+        let value = parts.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
+        match value.and_then(|value| value.split_once(' ')) {
+            Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => {
+                shared.keys.check(token)
+            }
+            _ => Err(Refusal::Unauthenticated(
+                "send `Authorization: Bearer TOKEN`; POST /v1/identity gives a guest's token",
+            )),
+        }
+    }
+}
+
+/// Proof that the owner is asking. It is checked before any body is read.
+pub(super) struct Owner;
+
+impl FromRequestParts<Arc<Shared>> for Owner {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, shared: &Arc<Shared>) -> Result<Self, Refusal> {
+        let refusal =
+            || Refusal::Forbidden("only the owner may do this; the token is in admin.token".into());
+        Subscriber::from_request_parts(parts, shared)
+            .await?
+            .is_owner
+            .then_some(Self)
+            .ok_or_else(refusal)
+    }
+}
+
+/// The names in the URL's path, refused in JSON if they do not parse.
+pub(super) struct Path<T>(pub T);
+
+impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T> {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Refusal> {
+        let path = axum::extract::Path::from_request_parts(parts, state).await;
+        path.map(|path| Self(path.0)).map_err(|why| Refusal::Invalid(why.body_text()))
+    }
+}
+
+/// The URL's parameters, likewise.
+pub(super) struct Query<T>(pub T);
+
+impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Refusal> {
+        let query = axum::extract::Query::try_from_uri(&parts.uri);
+        query.map(|query| Self(query.0)).map_err(|why| Refusal::Invalid(why.body_text()))
+    }
+}
+
+pub(super) fn read_body(
+    body: Result<Bytes, BytesRejection>,
+    bytes_max: usize,
+) -> Result<Bytes, Refusal> {
+    body.map_err(|why| {
+        Refusal::Invalid(format!("cannot read the body, which may take {bytes_max} bytes: {why}"))
+    })
+}

@@ -1,0 +1,187 @@
+//! The HTTP API. Every answer is JSON, and every refusal is `{"error": cause}`.
+
+mod extract;
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use axum::body::Bytes;
+use axum::extract::rejection::BytesRejection;
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::StatusCode;
+use axum::routing::{get, post, put};
+use axum::{Json, Router};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use tokio::sync::oneshot;
+use worldkeep_schema::Timestamp;
+
+use self::extract::{Owner, Path, Query, read_body, refuse};
+use super::binding::Binding;
+use super::lifecycle::Shared;
+use super::{PublishOptions, Refusal, Source};
+use crate::interest::Subscriber;
+use crate::limits::{GOODBYE_MS, HTTP_BODY_BYTES_MAX, PUBLISH_BYTES_MAX};
+
+type Server = State<Arc<Shared>>;
+type Answer = Result<Json<Value>, Refusal>;
+
+/// Serves until `stopped` fires or its sender is dropped.
+pub(super) fn serve(
+    listener: std::net::TcpListener,
+    shared: Arc<Shared>,
+    stopped: oneshot::Receiver<()>,
+) -> io::Result<()> {
+    let routes = Router::new()
+        .route("/health", get(health))
+        .route("/v1/server", get(async |State(shared): Server| Json(shared.addresses.clone())))
+        .route("/v1/status", get(status))
+        .route("/v1/identity", post(identity))
+        .route("/v1/worlds", get(list))
+        .route("/v1/worlds/{world}", get(describe).delete(delete))
+        .route("/v1/worlds/{world}", put(publish).layer(DefaultBodyLimit::max(PUBLISH_BYTES_MAX)))
+        .route("/v1/worlds/{world}/rollback", post(rollback))
+        .route("/v1/worlds/{world}/logs", get(logs))
+        .route("/v1/worlds/{world}/call/{reducer}", post(call))
+        .fallback(async || Refusal::NotFound("there is no such route".into()))
+        .method_not_allowed_fallback(async || {
+            refuse(StatusCode::METHOD_NOT_ALLOWED, "this route takes another method")
+        })
+        .layer(DefaultBodyLimit::max(HTTP_BODY_BYTES_MAX))
+        .with_state(shared);
+    listener.set_nonblocking(true)?;
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        let (begin_closing, closing) = oneshot::channel::<()>();
+        let serving = axum::serve(tokio::net::TcpListener::from_std(listener)?, routes)
+            .with_graceful_shutdown(async { _ = closing.await });
+        let serving = tokio::spawn(serving.into_future());
+        _ = stopped.await;
+        drop(begin_closing);
+        // Answers on their way may finish, but a client that dawdles does not hold the server up.
+        _ = tokio::time::timeout(Duration::from_millis(GOODBYE_MS), serving).await;
+        Ok(())
+    })
+}
+
+/// Runs work that waits for a compiler or a disk, away from the thread that serves requests.
+async fn aside(work: impl FnOnce() -> Result<Value, Refusal> + Send + 'static) -> Answer {
+    let done = tokio::task::spawn_blocking(work).await;
+    done.map_err(|why| Refusal::Unavailable(why.to_string()))?.map(Json)
+}
+
+async fn health(State(shared): Server) -> Answer {
+    match shared.health.complaint() {
+        Some(why) => Err(Refusal::Unavailable(why)),
+        None => Ok(Json(json!({ "status": "ok" }))),
+    }
+}
+
+async fn identity(State(shared): Server) -> Json<Value> {
+    let identity = shared.keys.new_guest().identity;
+    Json(json!({ "identity": identity.to_string(), "token": shared.keys.token(identity) }))
+}
+
+async fn status(State(shared): Server, _: Owner) -> Json<Value> {
+    let worlds = shared.worlds.all();
+    let worlds: Map<_, _> =
+        worlds.iter().map(|world| (world.name().into(), json!(world.stats()))).collect();
+    Json(json!({ "players": shared.players.load(Ordering::Relaxed), "worlds": worlds }))
+}
+
+async fn list(State(shared): Server, _: Owner) -> Json<Value> {
+    let summaries = shared.worlds.all().into_iter().map(|world| {
+        let version = world.version();
+        json!({ "world": world.name(), "module": version.module(), "txn": version.txn().0 })
+    });
+    Json(summaries.collect())
+}
+
+/// The owner sees everything; others, the tables they may read and the reducers they may call.
+async fn describe(State(shared): Server, who: Subscriber, Path(name): Path<String>) -> Answer {
+    let version = shared.worlds.get(&name)?.version();
+    let schema = version.schema();
+    let tables: Vec<_> = schema.tables.iter().filter(|def| def.public || who.is_owner).collect();
+    let may_call = |name| who.is_owner || Binding::new(schema, name, false, None).is_ok();
+    let reducers: Vec<_> = schema.reducers.iter().filter(|def| may_call(&def.name)).collect();
+    let rows: Map<_, _> = (tables.iter())
+        .map(|def| {
+            (def.name.clone(), version.table_named(&def.name).map(|table| table.len()).into())
+        })
+        .collect();
+    let (module, txn) = (version.module(), version.txn().0);
+    Ok(Json(
+        json!({ "world": name, "module": module, "txn": txn, "tables": tables, "rows": rows, "reducers": reducers }),
+    ))
+}
+
+#[derive(Deserialize)]
+struct Example {
+    example: Option<String>,
+}
+
+async fn publish(
+    State(shared): Server,
+    _: Owner,
+    Path(name): Path<String>,
+    Query(Example { example }): Query<Example>,
+    Query(options): Query<PublishOptions>,
+    body: Result<Bytes, BytesRejection>,
+) -> Answer {
+    let wasm = read_body(body, PUBLISH_BYTES_MAX)?;
+    if example.is_some() != wasm.is_empty() {
+        return Err(Refusal::Invalid(
+            "send a WebAssembly module as the body, or name an `?example=`".into(),
+        ));
+    }
+    aside(move || {
+        let source = example.as_deref().map_or(Source::Wasm(&wasm), Source::Linked);
+        Ok(json!(shared.worlds.publish(&name, source, options)?))
+    })
+    .await
+}
+
+async fn rollback(
+    State(shared): Server,
+    _: Owner,
+    Path(name): Path<String>,
+    Query(options): Query<PublishOptions>,
+) -> Answer {
+    aside(move || Ok(json!(shared.worlds.publish(&name, Source::Earlier, options)?))).await
+}
+
+async fn delete(State(shared): Server, _: Owner, Path(name): Path<String>) -> Answer {
+    aside(move || Ok(json!({ "moved_to": shared.worlds.delete(&name)?.to_string_lossy() }))).await
+}
+
+#[derive(Deserialize)]
+struct After {
+    #[serde(default)]
+    after: i64,
+}
+
+async fn logs(
+    State(shared): Server,
+    _: Owner,
+    Path(name): Path<String>,
+    Query(After { after }): Query<After>,
+) -> Answer {
+    Ok(Json(json!(shared.worlds.get(&name)?.logs_after(Timestamp(after)))))
+}
+
+async fn call(
+    State(shared): Server,
+    who: Subscriber,
+    Path((world, reducer)): Path<(String, String)>,
+    body: Result<Bytes, BytesRejection>,
+) -> Answer {
+    let (world, body) = (shared.worlds.get(&world)?, read_body(body, HTTP_BODY_BYTES_MAX)?);
+    let arguments = match body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body).trim_ascii() {
+        [] => json!([]),
+        text => serde_json::from_slice(text).map_err(|why| {
+            Refusal::Invalid(format!("the body must be a JSON array of arguments: {why}"))
+        })?,
+    };
+    Ok(Json(json!({ "txn": world.call(&reducer, who, &arguments).await?.0 })))
+}

@@ -1,0 +1,103 @@
+//! Admitted calls, with where their outcomes go and the schema that their ids refer to.
+
+use tokio::sync::oneshot;
+use triomphe::Arc;
+use worldkeep_net::transport::ConnId;
+use worldkeep_net::wire::{CallId, Reply};
+use worldkeep_schema::{ReducerId, Schema, Trigger};
+
+use crate::server::binding::Binding;
+use crate::server::identity::OWNER;
+use crate::txn::{Batch, Cause, Origin, Outcome};
+
+/// Where a call's outcome goes.
+pub(in crate::server) enum Ticket {
+    Player {
+        shard: u16,
+        reply: Reply,
+        conn: ConnId,
+        call: CallId,
+    },
+    Waiter(oneshot::Sender<Outcome>),
+    /// Nobody waits; a failure goes to the module's log.
+    Server,
+}
+
+/// A batch, and a ticket for each of its calls.
+pub(in crate::server) struct Calls {
+    pub schema: Arc<Schema>,
+    pub batch: Batch,
+    pub tickets: Vec<Ticket>,
+    /// Whether some outcome is wanted before the next update.
+    pub is_urgent: bool,
+}
+
+impl Calls {
+    pub fn new(schema: Arc<Schema>) -> Self {
+        Self { schema, batch: Batch::default(), tickets: Vec::new(), is_urgent: false }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.tickets.is_empty()
+    }
+
+    #[inline]
+    pub fn push(
+        &mut self,
+        origin: Origin,
+        reducer: Option<ReducerId>,
+        args: &[u8],
+        ticket: Ticket,
+    ) {
+        self.is_urgent |= !matches!(ticket, Ticket::Player { reply: Reply::WithUpdate, .. });
+        self.batch.push_from(origin, reducer, args);
+        self.tickets.push(ticket);
+    }
+
+    /// Adds a connect or a disconnect, with the schema's hook for it if there is one.
+    pub fn push_hook(&mut self, origin: Origin, ticket: Ticket) {
+        let trigger =
+            if origin.cause == Cause::Connect { Trigger::Connect } else { Trigger::Disconnect };
+        let hook = self.schema.triggered_by(trigger).next();
+        self.push(origin, hook, &[], ticket);
+    }
+
+    /// Moves every call of `later`, which has the same schema, to the end of these.
+    pub fn append(&mut self, later: &mut Self) {
+        if self.is_empty() {
+            return std::mem::swap(self, later);
+        }
+        self.is_urgent |= std::mem::take(&mut later.is_urgent);
+        self.batch.append(&mut later.batch);
+        self.tickets.append(&mut later.tickets);
+    }
+
+    /// Like `append`, for calls that were admitted before a publish. Returns those that the new
+    /// module cannot take, which have not run.
+    pub fn append_rebound(&mut self, older: Self) -> Vec<(Ticket, Outcome)> {
+        let (mut refused, mut scratch, schema) = (Vec::new(), Vec::new(), self.schema.clone());
+        for (at, ticket) in older.tickets.into_iter().enumerate() {
+            let (origin, reducer, args) = older.batch.call(at);
+            let (Cause::Request, Some(reducer)) = (origin.cause, reducer) else {
+                self.push_hook(origin, ticket);
+                continue;
+            };
+            let def = &older.schema.reducers[reducer.index()];
+            let bound = Binding::new(&schema, &def.name, origin.sender == OWNER, Some(&def.params));
+            match bound
+                .and_then(|bound| Ok((bound.reducer, bound.args(&schema, args, &mut scratch)?)))
+            {
+                Ok((reducer, args)) => self.push(origin, Some(reducer), args, ticket),
+                Err(why) => refused.push((ticket, Err(why.to_string().into()))),
+            }
+        }
+        refused
+    }
+
+    /// Removes the first calls, and returns their tickets.
+    pub fn take_first(&mut self, count: usize) -> Vec<Ticket> {
+        self.batch.remove_first(count);
+        self.is_urgent &= !self.batch.is_empty();
+        self.tickets.drain(..count).collect()
+    }
+}

@@ -55,7 +55,13 @@ impl Reading {
 }
 
 /// Runs the bot's workload named in `args`. Returns its report, with the processes' costs added.
-pub fn drive(server: &Server, args: &[&str], link: &Link, options: &Options) -> Result<Report> {
+pub fn drive(
+    server: &Server,
+    args: &[&str],
+    link: &Link,
+    options: &Options,
+    meanwhile: impl FnOnce(&Server) -> Result<()>,
+) -> Result<Report> {
     let seconds = options.measured_seconds();
     let mut command = process::sibling("load-bot")?;
     command.args(args).args(["--json", "--phases"]).args([
@@ -78,6 +84,7 @@ pub fn drive(server: &Server, args: &[&str], link: &Link, options: &Options) -> 
     };
     let profile =
         options.profile.as_deref().map(|file| Profile::start(file, subject)).transpose()?;
+    meanwhile(server)?;
     await_phase(&mut bot, Phase::Settling, deadline)?;
     let last = Reading::take(server, &bot)?;
     profile.map(Profile::finish).transpose()?;

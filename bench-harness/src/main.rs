@@ -4,6 +4,7 @@
 
 mod bot;
 mod hardware;
+mod modules;
 mod process;
 mod profile;
 mod report;
@@ -15,6 +16,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+use crate::modules::Backend;
 use crate::profile::Subject;
 use crate::workloads::Workload;
 
@@ -44,6 +46,9 @@ struct Options {
     /// Print the report as one JSON object.
     #[arg(long, global = true)]
     json: bool,
+    /// How the server runs the module. `executor` is always linked.
+    #[arg(long, global = true, default_value = "wasm")]
+    backend: Backend,
     /// Where to make the server's temporary data directory [default: beside this program].
     #[arg(long, global = true, value_name = "DIR")]
     data_root: Option<PathBuf>,

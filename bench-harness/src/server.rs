@@ -1,4 +1,4 @@
-//! A real `worldkeep serve` on loopback, with one example world in a directory of its own.
+//! A real `worldkeep serve` on loopback, with one world in a directory of its own.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -11,19 +11,20 @@ use tempfile::TempDir;
 use worldkeep_client::Data;
 use worldkeep_client::transport::Transport;
 
+use crate::modules::{self, Backend};
 use crate::process::{self, Process};
 use crate::{Options, hardware};
 
 /// The wait for the server to be ready, which after a crash includes replaying its whole log.
 const START_WAIT: Duration = Duration::from_secs(300);
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(120);
 const ANY_PORT: &str = "127.0.0.1:0";
 
 pub struct Server {
     /// Before `directory`, so that it is killed before its files are removed.
     pub process: Process,
     pub info: ServerInfo,
-    /// The name of the world, and of the example that it runs.
+    /// The name of the world, and of the package whose module it runs.
     pub world: &'static str,
     pub transport: Transport,
     pub file_system: Option<String>,
@@ -45,8 +46,18 @@ impl Server {
         let token = std::fs::read_to_string(directory.path().join("data/admin.token"));
         let owner_token = token.context("cannot read the owner's token")?.trim().into();
         let server = Self { process, info, world, transport, file_system, owner_token, directory };
-        server.request("PUT", &format!("/v1/worlds/{world}?example={world}"), "")?;
+        match options.backend {
+            Backend::Wasm => server.publish(&modules::build(world)?)?,
+            Backend::Linked => {
+                server.request("PUT", &format!("/v1/worlds/{world}?example={world}"), &[])?
+            }
+        };
         Ok(server)
+    }
+
+    /// Gives the world a module, and returns the server's report.
+    pub fn publish(&self, wasm: &[u8]) -> Result<Value> {
+        self.request("PUT", &format!("/v1/worlds/{}", self.world), wasm)
     }
 
     /// Kills the server with no warning and starts it again. Returns how long the start took.
@@ -62,29 +73,28 @@ impl Server {
     /// Calls a reducer as the owner.
     pub fn call(&self, reducer: &str, args: &Value) -> Result<()> {
         let route = format!("/v1/worlds/{}/call/{reducer}", self.world);
-        self.request("POST", &route, &args.to_string()).map(drop)
+        self.request("POST", &route, args.to_string().as_bytes()).map(drop)
     }
 
     /// The world's running totals.
     pub fn totals(&self) -> Result<Value> {
-        let status: Value = serde_json::from_str(&self.request("GET", "/v1/status", "")?)?;
+        let status = self.request("GET", "/v1/status", &[])?;
         Ok(status["worlds"][self.world].clone())
     }
 
     /// Every row of a table, private or not.
-    pub fn rows<T: Data>(&self, table: &str) -> Result<Vec<T>> {
+    pub fn rows<T: Data + 'static>(&self, table: &str) -> Result<Vec<T>> {
         let target = self.info.target(Transport::Quic)?;
         Ok(load_bot::fetch_rows(&target, self.world, Some(&self.owner_token), table)?)
     }
 
-    fn request(&self, method: &str, route: &str, body: &str) -> Result<String> {
+    fn request(&self, method: &str, route: &str, body: &[u8]) -> Result<Value> {
         let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
         let agent = config.timeout_global(Some(REQUEST_TIMEOUT)).build().new_agent();
         let request = ureq::http::Request::builder()
             .method(method)
             .uri(format!("{}{route}", self.info.http))
-            .header("authorization", format!("Bearer {}", self.owner_token))
-            .header("content-type", "application/json");
+            .header("authorization", format!("Bearer {}", self.owner_token));
         let response = match method {
             "GET" => agent.run(request.body(())?),
             _ => agent.run(request.body(body)?),
@@ -92,7 +102,7 @@ impl Server {
         let mut response = response.with_context(|| format!("{method} {route}"))?;
         let (status, text) = (response.status(), response.body_mut().read_to_string()?);
         ensure!(status.is_success(), "{method} {route} gave {status}: {text}");
-        Ok(text)
+        Ok(serde_json::from_str(&text)?)
     }
 }
 

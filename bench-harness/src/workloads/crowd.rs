@@ -18,9 +18,18 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, options: &Options) -> Result<Report> {
+    run_with(args, options, |_| Ok(()))
+}
+
+/// `meanwhile` runs at the start of the measured window.
+pub fn run_with(
+    args: &Args,
+    options: &Options,
+    meanwhile: impl FnOnce(&Server) -> Result<()>,
+) -> Result<Report> {
     let mut server = Server::start(options, "plaza", args.link.transport)?;
     let workload = ["crowd", "--players", &args.players.to_string()];
-    let mut report = bot::drive(&server, &workload, &args.link, options)?;
+    let mut report = bot::drive(&server, &workload, &args.link, options, meanwhile)?;
     report.set("restart_seconds", server.crash_and_restart()?.as_secs_f64());
     check_odometers(&mut report, args.players, &server.rows("odometer")?)?;
     Ok(report)

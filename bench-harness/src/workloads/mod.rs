@@ -2,11 +2,14 @@
 
 mod crowd;
 mod executor;
+mod swap;
+mod sweep;
 mod transfer;
 
 use anyhow::Result;
 
 use crate::Options;
+use crate::modules::Backend;
 use crate::report::Report;
 
 #[derive(clap::Subcommand)]
@@ -17,6 +20,10 @@ pub enum Workload {
     Transfer(transfer::Args),
     /// The adaptive executor against its serial path, in this process.
     Executor(executor::Args),
+    /// One transaction that adds velocity to position for 1,000,000 entities.
+    Sweep,
+    /// Code-only swaps under a crowd, and adding a column to 1,000,000 rows.
+    Swap(crowd::Args),
 }
 
 impl Workload {
@@ -25,8 +32,18 @@ impl Workload {
             Self::Crowd(args) => ("crowd", crowd::run(args, options)?),
             Self::Transfer(args) => ("transfer", transfer::run(args, options)?),
             Self::Executor(args) => ("executor", executor::run(args, options)?),
+            Self::Sweep => ("sweep", sweep::run(options)?),
+            Self::Swap(args) => ("swap", swap::run(args, options)?),
         };
+        let is_linked = name == "executor" || options.backend == Backend::Linked;
+        report.set("backend", if is_linked { "linked" } else { "wasm" });
         report.set("workload", name);
         Ok(report)
     }
+}
+
+fn median(samples: impl Iterator<Item = f64>) -> f64 {
+    let mut samples: Vec<_> = samples.collect();
+    samples.sort_by(f64::total_cmp);
+    (samples[(samples.len() - 1) / 2] + samples[samples.len() / 2]) / 2.0
 }

@@ -27,7 +27,7 @@ pub fn run(args: &Args, options: &Options) -> Result<Report> {
     server.call("seed", &json!([ACCOUNTS, OPENING_BALANCE]))?;
     let workload =
         ["transfer", &format!("--accounts={ACCOUNTS}"), &format!("--zipf={}", args.zipf)];
-    let mut report = bot::drive(&server, &workload, &args.link, options)?;
+    let mut report = bot::drive(&server, &workload, &args.link, options, |_| Ok(()))?;
     let tps = report.get("tps", Value::as_f64)?;
     report.check(tps > 0.0, "no transfer was committed in the window");
     report.set("server_us_per_txn", report.get("server_cores", Value::as_f64)? * 1e6 / tps);

@@ -14,6 +14,7 @@ use worldkeep::store::Version;
 use worldkeep::txn::{Batch, Executor, Strategy};
 use worldkeep_module::{Data, Identity};
 
+use super::median;
 use crate::profile::Profile;
 use crate::report::Report;
 use crate::{Options, process};
@@ -82,12 +83,6 @@ fn time_churn(rounds: u32) -> Duration {
         started.elapsed().as_secs_f64()
     };
     Duration::from_secs_f64(median((0..501).map(trial)))
-}
-
-fn median(samples: impl Iterator<Item = f64>) -> f64 {
-    let mut samples: Vec<_> = samples.collect();
-    samples.sort_by(f64::total_cmp);
-    (samples[(samples.len() - 1) / 2] + samples[samples.len() / 2]) / 2.0
 }
 
 fn batches<T: Data>(reducer: &str, calls: impl Iterator<Item = T>) -> Result<Vec<Batch>> {

@@ -70,7 +70,7 @@ impl Failure {
 fn append_frames(displayed: &str, out: &mut String) {
     let names = displayed.lines().filter_map(|line| Some(without_hash(line.split_once('!')?.1)));
     let names: Vec<_> = names.collect();
-    let is_machinery = |name: &&str| PANIC_FRAMES.iter().any(|part| name.contains(part));
+    let is_machinery = |name: &str| PANIC_FRAMES.iter().any(|part| name.contains(part));
     let first = names.iter().take_while(|name| is_machinery(name)).count();
     for run in names[first..].chunk_by(|a, b| a == b) {
         _ = write!(out, "\n  in {:.200}", run[0]);
@@ -80,7 +80,17 @@ fn append_frames(displayed: &str, out: &mut String) {
     }
 }
 
-fn without_hash(name: &str) -> &str {
-    let is_hash = |hash: &str| hash.len() == 16 && hash.bytes().all(|b| b.is_ascii_hexdigit());
-    name.rsplit_once("::h").filter(|(_, hash)| is_hash(hash)).map_or(name, |(path, _)| path)
+/// Rust's two manglings leave hashes as `function::h0123456789abcdef` and as `core[0123abcd]::`.
+fn without_hash(name: &str) -> String {
+    let is_hash = |text: &str| text.len() >= 8 && text.bytes().all(|b| b.is_ascii_hexdigit());
+    let name = name.rsplit_once("::h").filter(|(_, end)| is_hash(end)).map_or(name, |it| it.0);
+    let mut parts = name.split('[');
+    let mut plain = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        match part.split_once(']').filter(|(inside, _)| is_hash(inside)) {
+            Some((_, rest)) => plain.push_str(rest),
+            None => plain.extend(["[", part]),
+        }
+    }
+    plain
 }

@@ -78,9 +78,12 @@ pub const TXN_BYTES_MAX: usize = 512 << 20;
 /// A batch stops once its frame is this large, which keeps the frame under `FRAME_BYTES_MAX`.
 pub const FRAME_BYTES_SOFT: usize = 64 << 20;
 
-/// Calls in one round of speculation, for each worker. More would conflict more; fewer would not
+/// Calls in one round of speculation, for each worker, under contention. Fewer would not
 /// pay for waking the workers.
 pub const WINDOW_CALLS_PER_THREAD: usize = 128;
+
+/// What that grows to while almost nothing conflicts. A worker copies each page once for a round.
+pub const WINDOW_CALLS_PER_THREAD_MAX: usize = 1024;
 
 /// A reducer's error message is cut to this length.
 pub const ERROR_BYTES_MAX: usize = 4096;
@@ -138,7 +141,7 @@ pub const PATIENCE_STEP_TICKS: u32 = 8;
 pub const PATIENCE_TICKS_MAX: u32 = 40;
 
 /// Sessions in one job of the fan-out.
-pub const SESSIONS_PER_JOB: usize = 256;
+pub const SESSIONS_PER_JOB: usize = 512;
 
 // The server.
 

@@ -1,7 +1,7 @@
 //! `worldkeep serve`.
 
 use std::net::SocketAddr;
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU8, NonZeroUsize};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -49,6 +49,9 @@ pub struct Args {
     #[arg(long, env = "WORLDKEEP_TICK_MS", default_value_t = Policy::default().tick_ms, value_name = "MS",
           value_parser = value_parser!(u32).range(10..=10_000))]
     tick_ms: u32,
+    /// How many groups, spread over the tick, subscribers are served in [default: 4]
+    #[arg(long, env = "WORLDKEEP_WAVES", value_name = "N")]
+    waves: Option<NonZeroU8>,
     /// How many of a subscriber's nearest neighbours update on every tick
     #[arg(long, env = "WORLDKEEP_NEAR_COUNT", default_value_t = Policy::default().near_count, value_name = "N")]
     near_count: usize,
@@ -79,6 +82,7 @@ pub fn run(args: Args, output: Output) -> Result<()> {
     let mut config = Config::new(&args.data);
     (config.listen, config.laminar, config.io) = (args.listen, args.laminar, args.io);
     config.certificate = args.cert.zip(args.key);
+    config.waves = args.waves.unwrap_or(config.waves);
     config.shards = args.shards.unwrap_or(config.shards);
     (config.policy.tick_ms, config.policy.near_count) = (args.tick_ms, args.near_count);
     config.policy.bytes_per_s = args.client_kbit * 125;

@@ -28,6 +28,8 @@ pub(super) struct Moment<'a> {
     pub version: &'a Version,
     pub events: &'a Events,
     pub tick: u32,
+    /// False if a later version has another module.
+    pub is_newest: bool,
     pub far_period: u32,
 }
 

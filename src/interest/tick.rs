@@ -133,6 +133,16 @@ impl Interest {
 
     /// Moves on to `version`, and returns what to send. `events` are those since the last tick.
     pub fn tick(&mut self, version: Version, events: &Events) -> Vec<Parcel> {
+        self.advance(version, events, true)
+    }
+
+    /// Like [`tick`](Self::tick), for the last version under a module that has since been replaced.
+    /// A view that does not fit it waits, since it may be meant for the new one.
+    pub fn tick_before_publish(&mut self, version: Version, events: &Events) -> Vec<Parcel> {
+        self.advance(version, events, false)
+    }
+
+    fn advance(&mut self, version: Version, events: &Events, is_newest: bool) -> Vec<Parcel> {
         self.tick = self.tick.checked_add(1).expect("a world runs for fewer than 2^32 ticks");
         let old = std::mem::replace(&mut self.version, version);
         if !triomphe::Arc::ptr_eq(old.shared_schema(), self.version.shared_schema()) {
@@ -155,7 +165,7 @@ impl Interest {
             prepare(
                 session,
                 sources,
-                Moment { version, events, tick, far_period: policy.far_period },
+                Moment { version, events, tick, is_newest, far_period: policy.far_period },
                 &mut snapshot_bytes,
             );
         }
@@ -217,6 +227,7 @@ fn prepare(
         if matches!(view.source, Source::Unplanned) {
             match sources.open(&view.query, session.who, now) {
                 Ok(source) => view.source = source,
+                Err(_) if !now.is_newest => {}
                 Err(why) => {
                     Notice::Refused(view.id, &why).encode(&mut session.notices);
                     return false;

@@ -1,7 +1,7 @@
 //! Matching a caller's idea of a reducer to the reducer that a schema has.
 //!
 //! A caller built on an older schema keeps working while every value that it sends has a place and
-//! every place that it leaves out is optional.
+//! every place that it leaves out is optional. An absent optional value needs no place.
 
 use worldkeep_net::wire::ARGS_BYTES_MAX;
 use worldkeep_schema::{
@@ -13,11 +13,21 @@ use super::Refusal;
 pub(super) struct Binding {
     pub reducer: ReducerId,
     conversion: Option<Box<Conversion>>,
+    /// The way back, when optional values have no place: it restores the call only if all are absent.
+    check: Option<Box<Conversion>>,
 }
 
 #[cold]
 fn misfit(def: &ReducerDef, why: impl std::fmt::Display) -> Refusal {
     Refusal::Invalid(format!("the arguments do not fit {}: {why}", def.signature()))
+}
+
+fn first_needed(fields: &[Field]) -> Option<&str> {
+    fields.iter().find(|field| !matches!(field.ty, Type::Option(_))).map(|field| &*field.name)
+}
+
+fn no_place(def: &ReducerDef, path: &str) -> Refusal {
+    misfit(def, format_args!("there is no place for the value `{path}`"))
 }
 
 impl Binding {
@@ -39,16 +49,23 @@ impl Binding {
         if def.access == Access::Owner && !is_owner {
             return Err(Refusal::Forbidden(format!("only the owner may call `{name}`")));
         }
-        let Some(sent) = sent else { return Ok(Self { reducer, conversion: None }) };
+        let Some(sent) = sent else { return Ok(Self { reducer, conversion: None, check: None }) };
         let conversion =
             Conversion::between_fields(sent, &def.params).map_err(|why| misfit(def, why))?;
+        if let Some(needed) = first_needed(&conversion.added) {
+            return Err(misfit(def, format_args!("`{needed}` is missing")));
+        }
+        let mut check = None;
         if let Some(extra) = conversion.dropped.first() {
-            return Err(misfit(def, format_args!("there is no place for the value `{extra}`")));
+            let back = Conversion::between_fields(&def.params, sent).ok();
+            let back = back.filter(|back| first_needed(&back.added).is_none());
+            check = Some(back.ok_or_else(|| no_place(def, extra))?.into());
         }
-        if let Some(needed) = conversion.added.iter().find(|f| !matches!(f.ty, Type::Option(_))) {
-            return Err(misfit(def, format_args!("`{}` is missing", needed.name)));
-        }
-        Ok(Self { reducer, conversion: (!conversion.is_identity()).then(|| conversion.into()) })
+        Ok(Self {
+            reducer,
+            conversion: (!conversion.is_identity()).then(|| conversion.into()),
+            check,
+        })
     }
 
     /// The arguments as the reducer takes them, checked.
@@ -67,6 +84,14 @@ impl Binding {
             Some(conversion) => {
                 scratch.clear();
                 conversion.apply(&mut reader, scratch).map_err(|why| misfit(def, why))?;
+                if let Some(back) = &self.check {
+                    let mut restored = Vec::new();
+                    if back.apply(&mut Reader::new(scratch), &mut restored).is_err()
+                        || restored != sent
+                    {
+                        return Err(no_place(def, &conversion.dropped[0]));
+                    }
+                }
                 scratch
             }
         };

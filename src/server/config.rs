@@ -1,7 +1,7 @@
 //! What an operator can set.
 
 use std::net::SocketAddr;
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU8, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -42,6 +42,8 @@ pub struct Config {
     pub shards: NonZeroUsize,
     /// Update rates and the byte budget.
     pub policy: Policy,
+    /// How many groups a tick serves its subscribers in. Each has its own copy of the watched cells.
+    pub waves: NonZeroU8,
     /// The modules compiled into the program.
     pub modules: LinkedModules,
     /// The limits of WebAssembly modules, and where their compiled code is kept.
@@ -63,6 +65,7 @@ impl Config {
             io: IoMode::Auto,
             shards: NonZeroUsize::new(cores / 4).unwrap_or(NonZeroUsize::MIN),
             policy: Policy::default(),
+            waves: NonZeroU8::new(4).expect("not zero"),
             modules: LinkedModules::examples(),
         }
     }

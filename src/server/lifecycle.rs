@@ -95,7 +95,7 @@ impl Server {
         let lock = DirLock::acquire(&config.data)?;
         let keys = Keys::load_or_create(&config.data)?;
         let (listener, nodes, addresses) = bind(&config)?;
-        let Config { data, durability, policy, modules, wasm, .. } = config;
+        let Config { data, durability, policy, waves, modules, wasm, .. } = config;
         let library = Library { linked: modules, wasm: WasmRuntime::new(wasm)? };
         let inboxes: Arc<[Inbox]> = nodes.iter().map(|node| Inbox::new(node.waker())).collect();
         let health = Arc::new(Health::default());
@@ -103,6 +103,7 @@ impl Server {
             disk,
             durability,
             policy,
+            waves,
             library,
             inboxes: inboxes.clone(),
             health: health.clone(),

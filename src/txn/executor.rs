@@ -13,7 +13,7 @@ use super::planner::Planner;
 use super::speculate::{Window, Worker};
 use super::transaction::{Drawn, Journal, Tracking, Transaction};
 use super::{Batch, Committed, Outcome, Strategy};
-use crate::limits::{FRAME_BYTES_SOFT, LOG_LINE_BYTES_MAX, WINDOW_CALLS_PER_THREAD};
+use crate::limits::{FRAME_BYTES_SOFT, LOG_LINE_BYTES_MAX};
 use crate::store::Version;
 
 /// One serial call in this many is timed; reading the clock costs a fifth of a small call.
@@ -156,8 +156,7 @@ impl Executor {
         let mut chosen = Vec::new();
         while self.ledger.outcomes.len() < batch.len() && !self.ledger.is_frame_full() {
             let start = self.ledger.outcomes.len();
-            let window =
-                start..batch.len().min(start + WINDOW_CALLS_PER_THREAD * self.workers.len());
+            let window = start..batch.len().min(start + self.planner.window_calls());
             chosen.clear();
             match self.strategy {
                 Strategy::Adaptive => self.planner.choose(batch, window.clone(), &mut chosen),
@@ -221,6 +220,7 @@ impl Executor {
             }
         }
         self.writes.clear();
+        let aborted_before = self.stats.aborted;
         for (at, attempt) in window.zip(attempts) {
             let reducer = batch.reducer(at);
             let standing = attempt.filter(|(worker, attempt)| {
@@ -250,5 +250,6 @@ impl Executor {
                 return;
             }
         }
+        self.planner.note_window(calls.len(), (self.stats.aborted - aborted_before) as usize);
     }
 }

@@ -10,6 +10,7 @@ use std::time::Duration;
 use worldkeep_schema::ReducerId;
 
 use super::Batch;
+use crate::limits::{WINDOW_CALLS_PER_THREAD, WINDOW_CALLS_PER_THREAD_MAX};
 
 /// What a speculative run adds on a worker: noting reads, private page copies, and the undo.
 const TRACKING_NS: f32 = 600.0;
@@ -45,6 +46,7 @@ pub(super) struct Planner {
     threads: f32,
     /// Work done per unit of time in the parallel phase: below `threads` on a busy host.
     speedup: f32,
+    calls_per_thread: usize,
     probe_gap: u32,
     windows_since_probe: u32,
 }
@@ -65,8 +67,23 @@ impl Planner {
             reducers: vec![Estimate::default(); reducers],
             threads: threads as f32,
             speedup: threads as f32,
+            calls_per_thread: WINDOW_CALLS_PER_THREAD,
             probe_gap: PROBE_GAP_MIN,
             windows_since_probe: 0,
+        }
+    }
+
+    /// How many calls to plan at once.
+    pub fn window_calls(&self) -> usize {
+        self.calls_per_thread * self.threads as usize
+    }
+
+    /// Widens the window while under 1 run in 50 aborts, and narrows it above 1 in 10.
+    pub fn note_window(&mut self, speculated: usize, aborted: usize) {
+        if aborted * 50 < speculated {
+            self.calls_per_thread = (self.calls_per_thread * 2).min(WINDOW_CALLS_PER_THREAD_MAX);
+        } else if aborted * 10 > speculated {
+            self.calls_per_thread = WINDOW_CALLS_PER_THREAD;
         }
     }
 
@@ -103,14 +120,9 @@ impl Planner {
             let reducer = batch.reducer(call);
             let gain = match last {
                 Some((same, gain)) if same == reducer => gain,
-                _ => {
-                    last.insert((
-                        reducer,
-                        self.reducers.get(reducer.index()).copied().map_or(0.0, &gain_ns),
-                    ))
-                    .1
-                }
+                _ => self.reducers.get(reducer.index()).copied().map_or(0.0, &gain_ns),
             };
+            last = Some((reducer, gain));
             if gain > 0.0 {
                 total += gain;
                 chosen.push(call);

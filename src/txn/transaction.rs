@@ -274,7 +274,11 @@ impl<'a> Transaction<'a> {
             *table = before;
             resume_unwind(panic);
         }
-        self.journal.undo.push((id, Undo::Swept(Box::new(before.clone()))));
+        // Undoing a call's first sweep of a table restores all of it, so later ones keep no pages.
+        let undo = &mut self.journal.undo;
+        if !undo.iter().rev().any(|(table, step)| *table == id && matches!(step, Undo::Swept(_))) {
+            undo.push((id, Undo::Swept(Box::new(before.clone()))));
+        }
         if let Tracking::Writes(writes, _) = &mut self.tracking {
             writes.note_sweep(id);
         }

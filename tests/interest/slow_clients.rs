@@ -83,8 +83,8 @@ fn a_paused_client_cannot_pile_up_answers_without_bound() {
     sim.step();
     sim.set_paused(0, true);
     let (id, who) = (sim.players[0].id, sim.players[0].who);
-    let absent = Query::Table("x".repeat(128));
-    (0..500_000).for_each(|view| sim.interest.subscribe(id, who, ViewId(1 + view), &absent));
+    let absent = Query::Table("x".into());
+    (0..1_500_000).for_each(|view| sim.interest.subscribe(id, who, ViewId(1 + view), &absent));
     sim.step();
     assert!(sim.players[0].closed.is_some());
 }

@@ -22,8 +22,12 @@ fn target_dir() -> PathBuf {
 }
 
 fn build(dir: &Path) -> Command {
+    with_toolchain(dir, &["build"])
+}
+
+pub fn with_toolchain(dir: &Path, args: &[&str]) -> Command {
     let toolchain = success(&mut Command::new(Path::new(CHECKOUT).join("scripts/wasm-toolchain")));
-    let mut command = worldkeep(dir, &["build"]);
+    let mut command = worldkeep(dir, args);
     command
         .env("WORLDKEEP_WASM_TOOLCHAIN", toolchain.trim_end())
         .env("CARGO_TARGET_DIR", target_dir());

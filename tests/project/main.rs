@@ -1,6 +1,7 @@
-//! `worldkeep new` and `worldkeep build`, run as a user would, outside the checkout.
+//! `worldkeep new`, `build` and `dev`, run as a user would, outside the checkout.
 
 mod build;
+mod dev;
 mod new;
 
 use std::path::Path;

@@ -14,8 +14,10 @@ fn publish_and_call_report_on_the_right_stream_with_the_right_exit_code() {
     let (server, owner) = (Process::serve(dir.path()), owner_token(dir.path()));
     let run = |token, line: &str| server.run(dir.path(), token, &Vec::from_iter(line.split(' ')));
     let owner = Some(owner.as_str());
+    let created = "world `b` is created, and runs `bank`\n  add table `account`\n  \
+                   add reducer `seed`\n  add reducer `transfer`\n";
     for (token, line, stdout) in [
-        (owner, "publish b --example bank", "world `b` now runs `bank`\n"),
+        (owner, "publish b --example bank", created),
         (owner, "publish b --example bank", "world `b` already runs `bank`\n"),
         (owner, "call b seed 2 9007199254740993", "committed at transaction 1\n"),
         (None, "call b transfer 0 1 9007199254740993 --json", "{\"txn\":2}\n"),
@@ -24,7 +26,7 @@ fn publish_and_call_report_on_the_right_stream_with_the_right_exit_code() {
         assert_eq!((ended.code, &*ended.stdout, &*ended.stderr), (Some(0), stdout, ""));
     }
     for (line, cause) in [
-        ("publish c --example bank", "only the owner may publish"),
+        ("publish c --example bank", "needs the owner's token"),
         ("call b seed 2 2", "only the owner may call `seed`"),
         ("call b transfer 0 1 1", "the balance of account 0 is 0"),
         ("call b transfer 0 1 -5", "1 or more, not -5"),

@@ -69,13 +69,17 @@ fn each_refusal_has_its_status_and_names_its_cause() {
         (transfer, Some("wk1.00.00"), "[0, 1, 1]", 401, "not one that this server issued"),
         ("POST /v1/worlds/bank/call/seed", guest, "[1, 1]", 403, "only the owner"),
         ("PUT /v1/worlds/w?example=bank", guest, "", 403, "only the owner"),
+        ("POST /v1/worlds/bank/rollback", guest, "", 403, "only the owner"),
+        ("DELETE /v1/worlds/bank", guest, "", 403, "only the owner"),
+        ("GET /v1/worlds/bank/logs", guest, "", 403, "only the owner"),
+        ("GET /v1/worlds", guest, "", 403, "only the owner"),
         ("GET /v1/status", guest, "", 403, "only the owner"),
         ("GET /v1/worlds/w", guest, "", 404, "no world `w`"),
         ("POST /v1/worlds/bank/call/rob", guest, "", 404, "no reducer `rob`"),
         ("PUT /v1/worlds/w?example=chess", owner, "", 404, "it has: bank, plaza"),
         ("GET /nothing", None, "", 404, "no such route"),
         ("GET /v1/identity", None, "", 405, "another method"),
-        ("PUT /v1/worlds/bank?example=plaza", owner, "", 409, "runs `bank`"),
+        ("PUT /v1/worlds/bank?example=plaza", owner, "", 409, "would destroy data"),
         (transfer, guest, "[0, 1, 0]", 422, "1 or more"),
     ] {
         let (got, answer) = send(&server, line, token, body);

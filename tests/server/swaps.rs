@@ -128,6 +128,8 @@ fn an_old_client_is_told_what_no_longer_fits_and_stays_connected() {
 
     commit(&mut player, "earn", (1u32, 0u64, Some(u64::from(u32::MAX))));
     site.server.publish_with(WORLD, Source::Earlier, FORCED).unwrap();
+    commit(&mut player, "earn", (1u32, 0u64, None::<u64>));
+    assert_mentions(call(&mut player, "earn", (1u32, 1u64, Some(1u64))).unwrap_err(), "no place");
     publish(&site, "spare", FORCED).unwrap();
     let reason = eventually(|| {
         player.poll(ROUND).unwrap().into_iter().find_map(|event| match event {

@@ -99,6 +99,14 @@ impl LatestValues {
         self.len -= 1;
     }
 
+    /// Pulls the records into the cache in order, if a datagram of this size will touch most of them.
+    /// That is several times faster than missing on each in turn.
+    pub fn warm_for(&self, datagram_bytes: usize) {
+        if size_of_val(&self.words[..]) <= 24 * datagram_bytes {
+            std::hint::black_box(self.words.iter().step_by(16).fold(0, |all, word| all | word));
+        }
+    }
+
     /// Applies a block to the entities that are here and hold nothing newer.
     #[inline]
     pub fn apply(

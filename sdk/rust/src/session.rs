@@ -313,9 +313,11 @@ impl Session {
         let (mut reader, mut current) = (Reader::new(body), None);
         while !reader.is_empty() {
             if let Section::View(id, openings) = self.block.read(&mut reader)? {
-                current = self
-                    .position(id)
-                    .filter(|_| self.view(id).is_some_and(|view| view.openings == openings));
+                let view = self.view(id).filter(|view| view.openings == openings);
+                current = view.and_then(|view| {
+                    view.latest.warm_for(body.len());
+                    self.position(id)
+                });
             } else if let Some((id, Slot::Open(view))) = current.map(|at| &mut self.views[at]) {
                 self.latest_updates += self.block.handles().len() as u64;
                 let (events, change) = (&mut self.events, Change::Latest);

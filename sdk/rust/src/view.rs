@@ -22,7 +22,7 @@ pub struct View {
     places: HashMap<Handle, u32>,
     /// For each entity: its handle, and a length and a row for each table.
     entities: Vec<(Handle, Box<[u8]>)>,
-    latest: LatestValues,
+    pub(crate) latest: LatestValues,
     readings: Readings,
     pub(crate) is_ready: bool,
     /// How many times the server has opened it.

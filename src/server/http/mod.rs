@@ -132,7 +132,8 @@ async fn publish(
     let wasm = read_body(body, PUBLISH_BYTES_MAX)?;
     if example.is_some() != wasm.is_empty() {
         return Err(Refusal::Invalid(
-            "send a WebAssembly module as the body, or name an `?example=`".into(),
+            "send a WebAssembly module as the body, or name a linked one with `?example=NAME`"
+                .into(),
         ));
     }
     aside(move || {

@@ -1,9 +1,14 @@
 //! The fan-out's thread: on each tick, bring the subscribers up to the newest durable version.
+//!
+//! Subscribers are served in waves, spread evenly over the tick, each with its own [`Interest`].
+//! One burst for everyone would make the last subscriber wait for all the others' packets.
 
+use std::num::NonZeroU8;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
 
+use worldkeep_net::transport::ConnId;
 use worldkeep_net::wire::{Ack, CallId, Query, ViewId};
 
 use super::World;
@@ -79,15 +84,11 @@ impl Mailbox {
         !woken.expect("the mailbox is sound").0.is_closed
     }
 
-    fn collect(
-        &self,
-        published: &Published<Version>,
-        controls: &mut Vec<(SessionId, Control)>,
-    ) -> (Vec<(Version, Events)>, Version, Events) {
+    fn take(&self, published: &Published<Version>) -> (Mail, Version) {
         let mut mail = lock(&self.mail);
-        std::mem::swap(controls, &mut mail.controls);
+        let emptied = Mail { is_closed: mail.is_closed, ..Mail::default() };
         self.changed.notify_all();
-        (std::mem::take(&mut mail.before_swaps), published.load(), std::mem::take(&mut mail.events))
+        (std::mem::replace(&mut mail, emptied), published.load())
     }
 }
 
@@ -100,47 +101,99 @@ impl Drop for CloseOnDrop<'_> {
     }
 }
 
-pub(super) fn run(world: &World, policy: Policy, inboxes: &[Inbox]) -> Result<(), String> {
-    let _guard = CloseOnDrop(&world.mailbox);
-    let mut interest = Interest::new(world.version(), policy);
-    let (period, unsent) = (Duration::from_millis(policy.tick_ms.into()), Arc::new(()));
-    let (mut due, mut controls) = (Instant::now(), Vec::new());
-    loop {
-        let is_open = world.mailbox.sleep_until(due);
-        let missed = (due.elapsed().as_nanos() / period.as_nanos()) as u32;
-        due += period * (missed + 1);
-        // The next tick's diff covers a skipped one, so a shard that is behind loses nothing.
-        let is_skipped = is_open && Arc::strong_count(&unsent) > 1;
-        world.ticks_skipped.fetch_add(u64::from(missed) + u64::from(is_skipped), Ordering::Relaxed);
-        if is_skipped {
-            continue;
-        }
-        let (before_swaps, version, events) =
-            world.mailbox.collect(&world.published, &mut controls);
-        let send = |parcels: Vec<Parcel>| {
-            for parcel in parcels {
-                inboxes[parcel.group].deliver(Delivery::Parcel(parcel, unsent.clone()));
-            }
+/// Some of the subscribers, and what has come in since they were last served.
+struct Wave {
+    interest: Interest,
+    controls: Vec<(SessionId, Control)>,
+    before_swaps: Vec<(Version, Events)>,
+    events: Events,
+    /// Each of its parcels that a shard has not sent yet holds a reference.
+    unsent: Arc<()>,
+}
+
+impl Wave {
+    fn serve(&mut self, version: Version, inboxes: &[Inbox]) {
+        let Self { interest, unsent, .. } = self;
+        let send = |parcel: Parcel| {
+            inboxes[parcel.group].deliver(Delivery::Parcel(parcel, unsent.clone()))
         };
-        for (version, events) in before_swaps {
-            send(interest.tick(version, &events));
-        }
-        for (session, control) in controls.drain(..) {
+        let mut outcomes = Vec::new();
+        for (session, control) in self.controls.drain(..) {
             match control {
                 Control::Subscribe(request) => {
                     interest.subscribe(session, request.0, request.1, &request.2)
                 }
                 Control::Unsubscribe(view) => interest.unsubscribe(session, view),
                 Control::Ack(ack) => interest.handle_ack(session, ack),
-                Control::Outcome(call, outcome) => interest.handle_outcome(session, call, &outcome),
+                Control::Outcome(call, outcome) => outcomes.push((session, call, outcome)),
                 Control::Paused(paused) => interest.set_paused(session, paused),
                 Control::Disconnect => interest.disconnect(session),
             }
         }
-        send(interest.tick(version, &events));
-        world.ticks.fetch_add(1, Ordering::Relaxed);
-        if !is_open {
-            return Ok(());
+        for (version, events) in self.before_swaps.drain(..) {
+            interest.tick_before_publish(version, &events).into_iter().for_each(send);
+        }
+        outcomes
+            .iter()
+            .for_each(|(session, call, outcome)| interest.handle_outcome(*session, *call, outcome));
+        interest.tick(version, &std::mem::take(&mut self.events)).into_iter().for_each(send);
+    }
+}
+
+/// Shares out the mail, and returns the version that goes with it.
+fn collect(world: &World, waves: &mut [Wave]) -> Version {
+    let (Mail { controls, before_swaps, events, .. }, version) =
+        world.mailbox.take(&world.published);
+    for (session, control) in controls {
+        waves[ConnId::from_bits(session.key).index() % waves.len()]
+            .controls
+            .push((session, control));
+    }
+    for wave in waves {
+        for (version, events) in &before_swaps {
+            wave.events.extend(events);
+            wave.before_swaps.push((version.clone(), std::mem::take(&mut wave.events)));
+        }
+        wave.events.extend(&events);
+    }
+    version
+}
+
+pub(super) fn run(
+    world: &World,
+    policy: Policy,
+    waves: NonZeroU8,
+    inboxes: &[Inbox],
+) -> Result<(), String> {
+    let _guard = CloseOnDrop(&world.mailbox);
+    let period = Duration::from_millis(policy.tick_ms.into());
+    let gap = period / u32::from(waves.get());
+    let new_wave = |_| {
+        let (controls, before_swaps, events, unsent) = Default::default();
+        Wave {
+            interest: Interest::new(world.version(), policy),
+            controls,
+            before_swaps,
+            events,
+            unsent,
+        }
+    };
+    let mut waves: Vec<_> = (0..waves.get()).map(new_wave).collect();
+    let (mut due, mut turn) = (Instant::now(), 0);
+    while world.mailbox.sleep_until(due) {
+        // The next diff covers a skipped tick, so a shard that is behind loses nothing.
+        let is_behind = Arc::strong_count(&waves[turn].unsent) > 1;
+        let skipped = (due.elapsed().as_nanos() / period.as_nanos()) as u32 + u32::from(is_behind);
+        world.ticks_skipped.fetch_add(skipped.into(), Ordering::Relaxed);
+        due += period * skipped;
+        if !is_behind {
+            let version = collect(world, &mut waves);
+            waves[turn].serve(version, inboxes);
+            (due, turn) = (due + gap, (turn + 1) % waves.len());
+            world.ticks.fetch_add((turn == 0).into(), Ordering::Relaxed);
         }
     }
+    let version = collect(world, &mut waves);
+    waves.iter_mut().for_each(|wave| wave.serve(version.clone(), inboxes));
+    Ok(())
 }

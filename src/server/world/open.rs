@@ -1,5 +1,6 @@
 //! Recovering a world from its log, and starting its threads.
 
+use std::num::NonZeroU8;
 use std::path::Path;
 use std::sync::mpsc::sync_channel;
 use std::sync::{Arc, Mutex};
@@ -26,6 +27,7 @@ pub(in crate::server) struct Surroundings {
     pub disk: Arc<dyn Disk>,
     pub durability: Durability,
     pub policy: Policy,
+    pub waves: NonZeroU8,
     pub library: Library,
     pub inboxes: Arc<[Inbox]>,
     pub health: Arc<Health>,
@@ -81,13 +83,14 @@ impl World {
         let committer = Committer::new(world.clone(), executor, groups);
         let (durability, inboxes) = (around.durability, around.inboxes.clone());
         let logger = Logger { world: world.clone(), log, durability, inboxes };
-        let (served, policy, inboxes) = (world.clone(), around.policy, around.inboxes.clone());
+        let Surroundings { policy, waves, .. } = *around;
+        let (served, inboxes) = (world.clone(), around.inboxes.clone());
         let threads = Threads([
             around.health.spawn(format!("log {name}"), move || logger.run(&received))?,
             around.health.spawn(format!("run {name}"), move || committer.run())?,
-            around
-                .health
-                .spawn(format!("fan {name}"), move || fanout::run(&served, policy, &inboxes))?,
+            around.health.spawn(format!("fan {name}"), move || {
+                fanout::run(&served, policy, waves, &inboxes)
+            })?,
         ]);
         Ok((world, threads))
     }

@@ -41,7 +41,9 @@ pub struct Args {
 
 pub fn run(args: &Args, options: &Options) -> Result<Report> {
     let threads = args.threads.map_or(0, usize::from);
-    rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?;
+    // As in the server, the committer is one of the pool's threads.
+    let _pool =
+        rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build()?;
     let mut report = Report::default();
     report.set("threads", rayon::current_num_threads());
     report.set("batch_calls", BATCH_CALLS);

@@ -85,6 +85,9 @@ pub const WINDOW_CALLS_PER_THREAD: usize = 128;
 /// What that grows to while almost nothing conflicts. A worker copies each page once for a round.
 pub const WINDOW_CALLS_PER_THREAD_MAX: usize = 1024;
 
+/// A call that fails after this long is reported, so that its caller's like calls can be shed.
+pub const SLOW_FAILURE_MS: u64 = 250;
+
 /// A reducer's error message is cut to this length.
 pub const ERROR_BYTES_MAX: usize = 4096;
 
@@ -172,8 +175,15 @@ pub const PENDING_EVENT_BYTES_MAX: usize = 32 << 20;
 /// The quiet time after which the log is sealed.
 pub const SEAL_IDLE_MS: u64 = 250;
 
-/// How many late runs of a tick reducer are made up for. Those further behind are skipped.
-pub const TICKS_BEHIND_MAX: u32 = 20;
+/// A batch stops at the first call that ends after this long, so that ticks, publishes and answers
+/// do not wait for a long queue of slow calls.
+pub const BATCH_MS: u64 = 50;
+
+/// Answers that one round of a connection's requests may cause.
+pub const ANSWER_BYTES_MAX: usize = 32 << 20;
+
+/// HTTP connections open at once. More wait, so that they cannot use up the log's file descriptors.
+pub const HTTP_CONNECTIONS_MAX: usize = 512;
 
 /// The server stops reading from a connection with this many calls unanswered.
 pub const CALLS_IN_FLIGHT_PAUSE: u32 = 2048;

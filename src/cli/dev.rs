@@ -59,7 +59,7 @@ pub fn run(args: Args, output: Output) -> Result<()> {
             built = stamp;
             match project.build().and_then(|wasm| publish::send(&remote, &world, &wasm, care)) {
                 Ok(report) => output.print(&report, &care.describe(&world, &report))?,
-                Err(why) => eprintln!("error: {why:#}\nThe world is as it was."),
+                Err(why) => eprintln!("error: {why:#}"),
             }
             eprintln!("Watching {} for changes; Ctrl-C stops.", args.path.display());
         }

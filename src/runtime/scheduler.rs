@@ -59,7 +59,8 @@ impl Scheduler {
     pub fn add_due(&mut self, version: &Version, batch: &mut Batch) {
         let now = batch.time;
         for tick in &mut self.ticks {
-            while tick.due <= now {
+            // One at a time, so that a tick that overruns does not pile up more of itself.
+            if tick.due <= now {
                 batch.push(tick.reducer, Identity::SERVER, &[]);
                 tick.due = next_due(tick.due, tick.period, now);
             }

@@ -17,7 +17,8 @@ use super::staged::Staged;
 use super::world::{Control, Ticket};
 use crate::interest::{SessionId, Subscriber};
 use crate::limits::{
-    CALLS_IN_FLIGHT_MAX, CONTROLS_PER_S_MAX, DECLARED_BYTES_MAX, HELD_REQUEST_BYTES_MAX,
+    ANSWER_BYTES_MAX, CALLS_IN_FLIGHT_MAX, CONTROLS_PER_S_MAX, DECLARED_BYTES_MAX,
+    HELD_REQUEST_BYTES_MAX,
 };
 use crate::txn::{Cause, Origin, Outcome};
 
@@ -37,7 +38,7 @@ struct Declared {
     name: Box<str>,
     signature: Box<str>,
     /// The world's count of publishes when it was last bound, and how that went.
-    bound: Option<(u64, Result<Binding, Refusal>)>,
+    bound: Option<(u64, Result<Binding, String>)>,
 }
 
 impl Declared {
@@ -58,6 +59,12 @@ impl Declared {
             .map_err(|why| malformed(&why))?;
         Binding::new(schema, &self.name, who.is_owner, sent.as_deref())
     }
+}
+
+/// A refusal may quote what the client sent, and is repeated for each of its calls.
+#[cold]
+fn clipped(refusal: Refusal) -> String {
+    format!("{:.512}", refusal.to_string())
 }
 
 /// Who a connection is, once it has said hello.
@@ -198,14 +205,20 @@ impl Connection {
                 staged.follow_publishes();
                 let Staged { calls, publishes, scratch, .. } = staged;
                 if declared.bound.as_ref().is_none_or(|bound| bound.0 != *publishes) {
-                    declared.bound = Some((*publishes, declared.bind(&calls.schema, player.who)));
+                    declared.bound = Some((
+                        *publishes,
+                        declared.bind(&calls.schema, player.who).map_err(clipped),
+                    ));
                 }
                 let admitted = match &declared.bound.as_ref().expect("it has just been bound").1 {
                     Err(why) => Err(why.clone()),
-                    Ok(_) if self.in_flight >= CALLS_IN_FLIGHT_MAX => Err(Refusal::Overloaded),
+                    Ok(_) if self.in_flight >= CALLS_IN_FLIGHT_MAX => {
+                        Err(Refusal::Overloaded.to_string())
+                    }
                     Ok(binding) => binding
                         .args(&calls.schema, args, scratch)
-                        .map(|args| (binding.reducer, args)),
+                        .map(|args| (binding.reducer, args))
+                        .map_err(clipped),
                 };
                 match admitted {
                     Ok((reducer, args)) => {
@@ -215,7 +228,10 @@ impl Connection {
                         calls.push(origin, Some(reducer), args, ticket);
                         self.in_flight += 1;
                     }
-                    Err(why) => Notice::Failed(call, &why.to_string()).encode(&mut self.out),
+                    Err(_) if self.out.len() > ANSWER_BYTES_MAX => {
+                        return Err("too many calls were refused at once".into());
+                    }
+                    Err(why) => Notice::Failed(call, &why).encode(&mut self.out),
                 }
                 Ok(())
             }
@@ -234,9 +250,13 @@ impl Connection {
                 Ok(())
             }
             Request::Subscribe(view, query) => {
-                player.has_subscribed = true;
+                let is_first = !std::mem::replace(&mut player.has_subscribed, true);
                 let subscription = Box::new((player.who, view, *query));
-                self.control(desk, Control::Subscribe(subscription))
+                self.control(desk, Control::Subscribe(subscription))?;
+                if is_first && self.is_congested {
+                    self.tell(desk.shard, desk.staged, Control::Paused(true));
+                }
+                Ok(())
             }
             Request::Unsubscribe(view) => self.control(desk, Control::Unsubscribe(view)),
             _ => Err("a second hello".into()),

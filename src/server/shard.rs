@@ -162,8 +162,9 @@ impl Shard {
     }
 
     fn evict(&mut self, world: &Arc<World>) {
-        for connection in self.connections.slots.iter().flatten() {
+        for connection in self.connections.slots.iter_mut().flatten() {
             if connection.world().is_some_and(|key| Arc::ptr_eq(&self.staged[key].world, world)) {
+                send_waiting(&mut self.node, connection);
                 self.node.close(connection.id, "the world has been deleted");
             }
         }

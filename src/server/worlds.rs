@@ -112,23 +112,29 @@ impl Worlds {
             Source::Wasm(wasm) => self.around.library.load_wasm(wasm)?,
             Source::Earlier => return self.get(name)?.roll_back(options, &self.around),
         };
-        let mut guard = lock(&self.running);
-        let running = guard.as_mut().ok_or_else(Refusal::stopping)?;
         if let Ok(world) = self.get(name) {
-            drop(guard);
             return world.publish(&loaded, options, &self.around);
+        }
+        let mut executor = Executor::empty(Strategy::Adaptive);
+        let (committed, steps) = publish_now(&mut executor, &loaded.to_publish(false, options))?;
+        let mut running = lock(&self.running);
+        let running = running.as_mut().ok_or_else(Refusal::stopping)?;
+        if running.contains_key(name) {
+            return Err(Refusal::Conflict(format!("another publish has just created `{name}`")));
         }
         if running.len() >= WORLDS_MAX {
             return Err(Refusal::Conflict(format!(
                 "the server holds its limit of {WORLDS_MAX} worlds"
             )));
         }
-        let mut executor = Executor::empty(Strategy::Adaptive);
-        let (committed, steps) = publish_now(&mut executor, &loaded.to_publish(false, options))?;
         if !options.dry_run {
             self.create(name, &loaded, &committed)?;
             let time = executor.version().time();
-            self.start(name, Some((executor, &loaded)), running)?.add_logs(time, committed.logs);
+            // Nobody has been told of a world that fails to start, so it goes back to being a draft.
+            let undo =
+                |_: &_| _ = self.around.disk.rename(&self.dir.join(name), &self.dir.join(DRAFT));
+            let world = self.start(name, Some((executor, &loaded)), running).inspect_err(undo)?;
+            world.add_logs(time, committed.logs);
         }
         Ok(PublishReport {
             module: loaded.name,

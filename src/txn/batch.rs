@@ -1,6 +1,7 @@
 //! What goes into the executor and what comes out. Both are flat buffers: no allocation per call.
 
 use std::ops::Range;
+use std::time::Instant;
 
 use worldkeep_module::host::{Invocation, Level};
 use worldkeep_schema::{
@@ -60,6 +61,8 @@ pub struct Batch {
     pub time: Timestamp,
     /// The seed from which each call's own is derived.
     pub seed: u64,
+    /// When to start no more calls. The first always runs.
+    pub deadline: Option<Instant>,
 }
 
 impl Batch {
@@ -130,6 +133,11 @@ impl Batch {
     }
 
     #[inline]
+    pub(super) fn is_late(&self, now: Instant) -> bool {
+        self.deadline.is_some_and(|deadline| now >= deadline)
+    }
+
+    #[inline]
     pub(super) fn cause(&self, at: usize) -> Cause {
         self.calls[at].origin.cause
     }
@@ -196,6 +204,8 @@ pub struct Committed {
     pub events: Events,
     /// What the reducers logged, failed ones included.
     pub logs: Vec<LogLine>,
+    /// The calls that ran for long and then failed.
+    pub slow_failures: Vec<usize>,
 }
 
 impl Committed {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use worldkeep_module::host::{Host, Invocation, Module};
 use worldkeep_schema::{Schema, TxnId};
@@ -13,10 +13,10 @@ use super::planner::Planner;
 use super::speculate::{Window, Worker};
 use super::transaction::{Drawn, Journal, Tracking, Transaction};
 use super::{Batch, Committed, Outcome, Strategy};
-use crate::limits::{FRAME_BYTES_SOFT, LOG_LINE_BYTES_MAX};
+use crate::limits::{FRAME_BYTES_SOFT, LOG_LINE_BYTES_MAX, SLOW_FAILURE_MS};
 use crate::store::Version;
 
-/// One serial call in this many is timed; reading the clock costs a fifth of a small call.
+/// The planner hears of one serial call in this many.
 const TIMING_STRIDE: u64 = 61;
 
 /// Running totals.
@@ -58,6 +58,7 @@ struct Ledger {
     version: Version,
     journal: Journal,
     outcomes: Vec<Outcome>,
+    slow_failures: Vec<usize>,
 }
 
 impl Ledger {
@@ -85,6 +86,16 @@ impl Ledger {
         self.outcomes.push(result.map(|()| self.version.txn));
     }
 
+    /// Notes how long the call just committed took.
+    #[inline]
+    fn note_time(&mut self, cost: Duration) {
+        if cost >= Duration::from_millis(SLOW_FAILURE_MS)
+            && matches!(self.outcomes.last(), Some(Err(_)))
+        {
+            self.slow_failures.push(self.outcomes.len() - 1);
+        }
+    }
+
     fn is_frame_full(&self) -> bool {
         let Journal { effects, events, logs, .. } = &self.journal;
         effects.len() + events.0.len() + logs.len() * LOG_LINE_BYTES_MAX >= FRAME_BYTES_SOFT
@@ -99,7 +110,12 @@ impl Executor {
         let threads = rayon::current_num_threads();
         Self {
             planner: Planner::new(module.schema().reducers.len(), threads),
-            ledger: Ledger { version, journal: Journal::default(), outcomes: Vec::new() },
+            ledger: Ledger {
+                version,
+                journal: Journal::default(),
+                outcomes: Vec::new(),
+                slow_failures: Vec::new(),
+            },
             module,
             strategy,
             workers: (0..threads).map(|_| Worker::default()).collect(),
@@ -144,17 +160,17 @@ impl Executor {
         self.stats
     }
 
-    /// Runs the calls in order. If their effects fill a frame it stops early: the calls past the
-    /// last outcome have not run, and belong in the next batch.
+    /// Runs the calls in order. If their effects fill a frame or the deadline passes, it stops
+    /// early: the calls past the last outcome have not run, and belong in the next batch.
     pub fn run(&mut self, batch: &Batch) -> Committed {
-        let Ledger { version, journal, outcomes } = &mut self.ledger;
+        let Ledger { version, journal, outcomes, .. } = &mut self.ledger;
         let txn_before = version.txn;
         version.time = version.time.max(batch.time);
         outcomes.reserve(batch.len());
         journal.effects.reserve(batch.args_bytes() + batch.len() * 48);
         let mut frame = BatchWriter::start(&mut journal.effects, version.time, batch.seed);
         let mut chosen = Vec::new();
-        while self.ledger.outcomes.len() < batch.len() && !self.ledger.is_frame_full() {
+        while self.ledger.outcomes.len() < batch.len() {
             let start = self.ledger.outcomes.len();
             let window = start..batch.len().min(start + self.planner.window_calls());
             chosen.clear();
@@ -167,8 +183,11 @@ impl Executor {
                 true => self.run_serially(batch, &mut frame, window),
                 false => self.run_speculatively(batch, &mut frame, window, &chosen),
             }
+            if self.ledger.is_frame_full() || batch.is_late(Instant::now()) {
+                break;
+            }
         }
-        let Ledger { version, journal, outcomes } = &mut self.ledger;
+        let Ledger { version, journal, outcomes, slow_failures } = &mut self.ledger;
         journal.trim();
         if version.txn == txn_before {
             journal.effects.clear();
@@ -180,20 +199,24 @@ impl Executor {
             txn_count: (version.txn.0 - txn_before.0) as u32,
             events: std::mem::take(&mut journal.events),
             logs: std::mem::take(&mut journal.logs),
+            slow_failures: std::mem::take(slow_failures),
         }
     }
 
     fn run_serially(&mut self, batch: &Batch, frame: &mut BatchWriter, window: Range<usize>) {
+        let mut last = Instant::now();
         for at in window {
-            let started = self.stats.calls.is_multiple_of(TIMING_STRIDE).then(Instant::now);
             self.ledger.commit((batch, frame), Tracking::None, |txn, call| {
                 txn.run(&*self.module, batch.cause(at), call)
             });
-            self.stats.calls += 1;
-            if let Some(started) = started {
-                self.planner.note_cost(batch.reducer(at), started.elapsed());
+            let now = Instant::now();
+            let cost = now - std::mem::replace(&mut last, now);
+            self.ledger.note_time(cost);
+            if self.stats.calls.is_multiple_of(TIMING_STRIDE) {
+                self.planner.note_cost(batch.reducer(at), cost);
             }
-            if self.ledger.is_frame_full() {
+            self.stats.calls += 1;
+            if self.ledger.is_frame_full() || batch.is_late(now) {
                 return;
             }
         }
@@ -220,7 +243,7 @@ impl Executor {
             }
         }
         self.writes.clear();
-        let aborted_before = self.stats.aborted;
+        let (aborted_before, first) = (self.stats.aborted, window.start);
         for (at, attempt) in window.zip(attempts) {
             let reducer = batch.reducer(at);
             let standing = attempt.filter(|(worker, attempt)| {
@@ -236,15 +259,24 @@ impl Executor {
                 self.stats.aborted += u64::from(!stands);
                 stands
             });
-            let started = attempt.is_none().then(Instant::now);
+            // A run that stands is nearly free to keep, so only a new run waits for the next batch.
+            let started = standing.is_none().then(Instant::now);
+            if at > first && started.is_some_and(|now| batch.is_late(now)) {
+                return;
+            }
             let tracking = Tracking::Writes(&mut self.writes, drawn);
             self.ledger.commit((batch, frame), tracking, |txn, call| match standing {
                 Some((worker, attempt)) => worker.commit(attempt, txn),
                 None => txn.run(module, batch.cause(at), call),
             });
             self.stats.calls += 1;
-            if let Some(started) = started {
-                self.planner.note_cost(reducer, started.elapsed());
+            let cost = started
+                .map(|at| at.elapsed())
+                .or(standing.map(|run| run.1.cost))
+                .unwrap_or_default();
+            self.ledger.note_time(cost);
+            if attempt.is_none() {
+                self.planner.note_cost(reducer, cost);
             }
             if self.ledger.is_frame_full() {
                 return;

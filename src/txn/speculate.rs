@@ -49,7 +49,7 @@ pub(super) struct Window<'a> {
 }
 
 impl Window<'_> {
-    /// Runs every call once. The calling thread is one of the workers.
+    /// Runs every call once, or those that start before the deadline. The calling thread is one of the workers.
     pub fn run(&self, workers: &mut [Worker]) {
         let next = AtomicUsize::new(0);
         let (mine, others) = workers.split_first_mut().expect("there is a worker");
@@ -91,6 +91,9 @@ impl Worker {
                 events: events..ends.2,
                 logs: std::mem::take(&mut self.journal.logs),
             });
+            if window.batch.is_late(now) {
+                break;
+            }
         }
         self.journal.trim();
     }

@@ -72,7 +72,7 @@ fn saved_changes_reach_a_connected_player_and_mistakes_do_not() {
     let path = dir.join("src/lib.rs");
     let source = fs::read_to_string(&path).unwrap();
     fs::write(&path, source.replace("STEP_MAX: f32 = 5.0", "STEP_MAX: f32 = fifty")).unwrap();
-    dev.await_line("The world is as it was", Some(&mut player));
+    dev.await_line("the module does not build", Some(&mut player));
     assert!(walks(&mut player, 3.0));
 
     let counter =

@@ -65,6 +65,7 @@ fn each_refusal_has_its_status_and_names_its_cause() {
         (transfer, guest, "[-1, 1, 1]", 400, "from"),
         ("PUT /v1/worlds/%2E%2E?example=bank", owner, "", 400, "a world's name"),
         ("PUT /v1/worlds/w", owner, "", 400, "?example=NAME"),
+        ("PUT /v1/worlds/w?example=bank&dry-run=true", owner, "", 400, "dry-run"),
         (transfer, None, "[0, 1, 1]", 401, "Authorization: Bearer"),
         (transfer, Some("wk1.00.00"), "[0, 1, 1]", 401, "not one that this server issued"),
         ("POST /v1/worlds/bank/call/seed", guest, "[1, 1]", 403, "only the owner"),

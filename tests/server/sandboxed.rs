@@ -238,6 +238,26 @@ fn an_endless_loop_fails_its_call_alone_and_the_log_shows_where_and_keeps_text_i
 }
 
 #[test]
+fn a_queue_of_endless_loops_is_shed_and_other_players_get_their_turn() {
+    let operator = Operator::publishing("lobby");
+    let [mut spinner, mut other] = [(); 2].map(|()| operator.server.connect("game", None));
+    (0..1000).for_each(|_| _ = spinner.call("spin", &()).unwrap());
+    let (mut answered, mut shed) = (0, 0);
+    eventually(|| {
+        other.poll(ROUND).unwrap();
+        for event in spinner.poll(ROUND).unwrap() {
+            answered += 1;
+            shed += usize::from(
+                matches!(event, Event::Failed { reason, .. } if reason.starts_with("not run")),
+            );
+        }
+        (answered == 1000).then_some(())
+    });
+    assert!(shed > 900, "{shed}");
+    commit(&mut other, "check_in", ());
+}
+
+#[test]
 fn a_bad_module_is_refused_and_a_damaged_stored_one_stops_the_start() {
     let operator = Operator::publishing("lobby");
     let junk = operator.dir.path().join("junk.wasm");

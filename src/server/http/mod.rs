@@ -1,6 +1,7 @@
 //! The HTTP API. Every answer is JSON, and every refusal is `{"error": cause}`.
 
 mod extract;
+mod listener;
 
 use std::io;
 use std::sync::Arc;
@@ -19,6 +20,7 @@ use tokio::sync::oneshot;
 use worldkeep_schema::Timestamp;
 
 use self::extract::{Owner, Path, Query, read_body, refuse};
+use self::listener::Bounded;
 use super::binding::Binding;
 use super::lifecycle::Shared;
 use super::{PublishOptions, Refusal, Source};
@@ -54,7 +56,7 @@ pub(super) fn serve(
     listener.set_nonblocking(true)?;
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let (begin_closing, closing) = oneshot::channel::<()>();
-        let serving = axum::serve(tokio::net::TcpListener::from_std(listener)?, routes)
+        let serving = axum::serve(Bounded::new(listener)?, routes)
             .with_graceful_shutdown(async { _ = closing.await });
         let serving = tokio::spawn(serving.into_future());
         _ = stopped.await;
@@ -117,16 +119,20 @@ async fn describe(State(shared): Server, who: Subscriber, Path(name): Path<Strin
 }
 
 #[derive(Deserialize)]
-struct Example {
+#[serde(deny_unknown_fields)]
+struct PublishQuery {
     example: Option<String>,
+    #[serde(default)]
+    dry_run: bool,
+    #[serde(default)]
+    destroy_data: bool,
 }
 
 async fn publish(
     State(shared): Server,
     _: Owner,
     Path(name): Path<String>,
-    Query(Example { example }): Query<Example>,
-    Query(options): Query<PublishOptions>,
+    Query(PublishQuery { example, dry_run, destroy_data }): Query<PublishQuery>,
     body: Result<Bytes, BytesRejection>,
 ) -> Answer {
     let wasm = read_body(body, PUBLISH_BYTES_MAX)?;
@@ -138,7 +144,7 @@ async fn publish(
     }
     aside(move || {
         let source = example.as_deref().map_or(Source::Wasm(&wasm), Source::Linked);
-        Ok(json!(shared.worlds.publish(&name, source, options)?))
+        Ok(json!(shared.worlds.publish(&name, source, PublishOptions { dry_run, destroy_data })?))
     })
     .await
 }

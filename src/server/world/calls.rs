@@ -4,7 +4,7 @@ use tokio::sync::oneshot;
 use triomphe::Arc;
 use worldkeep_net::transport::ConnId;
 use worldkeep_net::wire::{CallId, Reply};
-use worldkeep_schema::{ReducerId, Schema, Trigger};
+use worldkeep_schema::{Identity, ReducerId, Schema, Trigger};
 
 use crate::server::binding::Binding;
 use crate::server::identity::OWNER;
@@ -89,6 +89,23 @@ impl Calls {
             {
                 Ok((reducer, args)) => self.push(origin, Some(reducer), args, ticket),
                 Err(why) => refused.push((ticket, Err(why.to_string().into()))),
+            }
+        }
+        refused
+    }
+
+    /// Removes the requests that some senders have made of some reducers. One endless loop then
+    /// costs the world one time limit, however often it was asked for.
+    pub fn shed(&mut self, culprits: &[(Identity, Option<ReducerId>)]) -> Vec<(Ticket, Outcome)> {
+        let (all, mut refused) =
+            (std::mem::replace(self, Self::new(self.schema.clone())), Vec::new());
+        for (at, ticket) in all.tickets.into_iter().enumerate() {
+            let (origin, reducer, args) = all.batch.call(at);
+            if origin.cause == Cause::Request && culprits.contains(&(origin.sender, reducer)) {
+                let why = "not run, since your last call of this reducer was slow and failed";
+                refused.push((ticket, Err(why.into())));
+            } else {
+                self.push(origin, reducer, args, ticket);
             }
         }
         refused

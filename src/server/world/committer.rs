@@ -8,25 +8,25 @@ use std::sync::mpsc::SyncSender;
 use std::time::{Duration, Instant};
 
 use worldkeep_module::host::Level;
-use worldkeep_schema::Timestamp;
+use worldkeep_schema::{Schema, Timestamp};
 
 use super::intake::{InHand, Step};
-use super::swap::{Swap, SwapReply};
+use super::swap::{Swap, SwapOutcome};
 use super::{Calls, Ticket, World};
-use crate::limits::{RUN_AHEAD_BYTES_MAX, RUN_AHEAD_CALLS_MAX};
+use crate::limits::{BATCH_MS, RUN_AHEAD_BYTES_MAX, RUN_AHEAD_CALLS_MAX};
 use crate::runtime::{Clock, Scheduler};
 use crate::server::identity::random;
-use crate::store::{self, Version};
-use crate::txn::{Committed, Executor, ExecutorStats, LogLine, Outcome};
+use crate::store::Version;
+use crate::txn::{Batch, Cause, Committed, Executor, ExecutorStats, LogLine, Outcome};
 
 /// Work that becomes durable together.
 #[derive(Default)]
 pub(super) struct Group {
     pub batches: Vec<(Committed, Vec<Ticket>)>,
-    /// Calls that a publish overtook and that no longer fit.
+    /// Calls that did not run: shed, or overtaken by a publish that they do not fit.
     pub refused: Vec<(Ticket, Outcome)>,
     /// The publish that the group starts with.
-    pub swap: Option<(SwapReply, Vec<store::Step>, Duration)>,
+    pub swap: Option<(SyncSender<SwapOutcome>, SwapOutcome)>,
     calls: usize,
     bytes: usize,
 }
@@ -44,6 +44,17 @@ pub(super) struct Committer {
     scheduled_to: Timestamp,
     calls: Calls,
     group: Group,
+}
+
+/// Nobody waits for the server's own calls, so their failures go to the module's log.
+fn log_failures(schema: &Schema, batch: &Batch, tickets: &[Ticket], committed: &mut Committed) {
+    for (at, (outcome, ticket)) in committed.outcomes.iter().zip(tickets).enumerate() {
+        if let (Err(why), Ticket::Server) = (outcome, ticket) {
+            let reducer = batch.call(at).1.map(|id| schema.reducers[id.index()].name.clone());
+            let (level, text) = (Level::Error, format!("failed: {why}"));
+            committed.logs.push(LogLine { level, reducer: reducer.unwrap_or_default(), text });
+        }
+    }
 }
 
 impl Committer {
@@ -77,18 +88,24 @@ impl Committer {
             .build()
             .map_err(|why| format!("cannot start workers: {why}"))?;
         loop {
+            let next_due = self.scheduler.next_due(self.executor.version());
+            let next_due = next_due.and_then(|due| self.clock.instant_of(due));
             let in_hand = InHand {
-                has_group: !self.group.batches.is_empty(),
+                has_group: !self.group.batches.is_empty() || self.group.swap.is_some(),
                 is_full: self.group.calls >= RUN_AHEAD_CALLS_MAX
                     || self.group.bytes >= RUN_AHEAD_BYTES_MAX,
                 has_leftovers: !self.calls.is_empty(),
-                next_due: self
-                    .scheduler
-                    .next_due(self.executor.version())
-                    .and_then(|due| self.clock.instant_of(due)),
+                next_due,
             };
             match self.world.intake.next_step(in_hand) {
-                Step::Run(waiting) => self.run_batch(waiting),
+                Step::Run(waiting) => {
+                    if next_due.is_some_and(|due| due <= Instant::now()) {
+                        self.run_scheduled();
+                    }
+                    if !waiting.is_empty() || !self.calls.is_empty() {
+                        self.run_calls(waiting);
+                    }
+                }
                 Step::Swap(swap) => self.swap(swap),
                 Step::HandOver => {
                     let (version, stats) = (self.executor.version().clone(), self.executor.stats());
@@ -102,32 +119,54 @@ impl Committer {
         }
     }
 
-    fn run_batch(&mut self, waiting: Vec<Calls>) {
-        let is_fresh = self.calls.is_empty();
+    fn stamp(&mut self) -> (Timestamp, u64, Option<Instant>) {
+        // The seed is one that no player can foresee.
+        let deadline = Instant::now() + Duration::from_millis(BATCH_MS);
+        (self.clock.now(), u64::from_le_bytes(random()), Some(deadline))
+    }
+
+    /// Runs every tick that is due, and then timers. One that gets no turn is still due next time.
+    fn run_scheduled(&mut self) {
+        let mut batch = Batch::default();
+        (batch.time, batch.seed, batch.deadline) = self.stamp();
+        self.scheduler.add_due(self.executor.version(), &mut batch);
+        self.scheduled_to = batch.time;
+        while !batch.is_empty() {
+            let mut committed = self.executor.run(&batch);
+            let tickets: Vec<_> = committed.outcomes.iter().map(|_| Ticket::Server).collect();
+            log_failures(&self.calls.schema, &batch, &tickets, &mut committed);
+            let has_reached_timers = batch.call(tickets.len() - 1).0.cause != Cause::Request;
+            batch.remove_first(tickets.len());
+            self.hold(committed, tickets);
+            if has_reached_timers {
+                return;
+            }
+            (batch.time, batch.seed, batch.deadline) = self.stamp();
+        }
+    }
+
+    fn run_calls(&mut self, waiting: Vec<Calls>) {
         for mut calls in waiting {
             match triomphe::Arc::ptr_eq(&calls.schema, &self.calls.schema) {
                 true => self.calls.append(&mut calls),
                 false => self.group.refused.extend(self.calls.append_rebound(calls)),
             }
         }
-        let Calls { batch, tickets, schema, .. } = &mut self.calls;
-        // The seed is one that no player can foresee.
-        (batch.time, batch.seed) = (self.clock.now(), u64::from_le_bytes(random()));
-        if is_fresh {
-            self.scheduler.add_due(self.executor.version(), batch);
-            self.scheduled_to = batch.time;
-            tickets.resize_with(batch.len(), || Ticket::Server);
-        }
+        (self.calls.batch.time, self.calls.batch.seed, self.calls.batch.deadline) = self.stamp();
+        let Calls { batch, tickets, schema, .. } = &self.calls;
         let mut committed = self.executor.run(batch);
-        for (at, (outcome, ticket)) in committed.outcomes.iter().zip(&*tickets).enumerate() {
-            if let (Err(why), Ticket::Server) = (outcome, ticket) {
-                let reducer = batch.call(at).1.map(|id| schema.reducers[id.index()].name.clone());
-                let (level, text) = (Level::Error, format!("failed: {why}"));
-                committed.logs.push(LogLine { level, reducer: reducer.unwrap_or_default(), text });
-            }
-        }
+        log_failures(schema, batch, tickets, &mut committed);
+        let slow: Vec<_> = committed
+            .slow_failures
+            .iter()
+            .map(|&at| batch.call(at))
+            .map(|c| (c.0.sender, c.1))
+            .collect();
         let tickets = self.calls.take_first(committed.outcomes.len());
         self.hold(committed, tickets);
+        if !slow.is_empty() {
+            self.group.refused.extend(self.calls.shed(&slow));
+        }
     }
 
     fn hold(&mut self, committed: Committed, tickets: Vec<Ticket>) {
@@ -144,12 +183,13 @@ impl Committer {
             Ok((committed, steps)) => {
                 let schema = self.executor.version().shared_schema();
                 self.scheduler = Scheduler::new(schema, self.scheduled_to.max(self.idle_since()));
-                self.calls = Calls::new(schema.clone());
+                let leftovers = std::mem::replace(&mut self.calls, Calls::new(schema.clone()));
+                self.group.refused.extend(self.calls.append_rebound(leftovers));
                 self.hold(committed, Vec::new());
-                self.group.swap = Some((reply, steps, started.elapsed()));
+                self.group.swap = Some((reply, Ok((steps, started.elapsed()))));
             }
-            // A publisher that has gone away needs no answer.
-            Err(why) => _ = reply.send(Err(why)),
+            // The reason may quote rows that are not durable yet, so it waits like any outcome.
+            Err(why) => self.group.swap = Some((reply, Err(why))),
         }
     }
 

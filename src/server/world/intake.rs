@@ -36,7 +36,7 @@ pub(super) struct InHand {
     pub has_group: bool,
     /// Whether those are as many as it may hold.
     pub is_full: bool,
-    /// Whether it has calls that did not fit the last frame.
+    /// Whether it has calls that did not fit the last batch.
     pub has_leftovers: bool,
     pub next_due: Option<Instant>,
 }
@@ -46,7 +46,7 @@ pub(super) enum Step {
     HandOver,
     /// Run these calls, and any ticks and timers that are due.
     Run(Vec<Calls>),
-    /// Switch modules. Nothing is in hand, so the publish starts a group.
+    /// Switch modules. No results are in hand, so the publish starts a group.
     Swap(Swap),
     Stop,
 }
@@ -102,11 +102,11 @@ impl Intake {
                 state.is_log_busy = true;
                 return Step::HandOver;
             }
-            if in_hand.has_leftovers && !in_hand.is_full {
-                return Step::Run(Vec::new());
-            }
             if let Some(swap) = state.swap.take_if(|_| !in_hand.has_group) {
                 return Step::Swap(swap);
+            }
+            if in_hand.has_leftovers && !in_hand.is_full {
+                return Step::Run(Vec::new());
             }
             let (now, next_due) = (Instant::now(), in_hand.next_due.filter(|_| !state.is_closed));
             let run_at =

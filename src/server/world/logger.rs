@@ -116,17 +116,18 @@ impl Logger {
             (totals.speculated, totals.aborted) = (stats.speculated, stats.aborted);
             (totals.syncs, totals.log_bytes) = (log.syncs, log.bytes_written);
         }
+        let has_swapped = matches!(swap, Some((_, Ok(_))));
         // Published first, so that whoever gets an outcome can read its effects.
         self.world.mailbox.publish(
             &self.world.published,
-            (version, swap.is_some()),
+            (version, has_swapped),
             &events,
             &mut with_update,
         );
         // A publisher or a waiter that has gone away needs no answer.
-        if let Some((reply, steps, pause)) = swap {
-            self.world.publishes.fetch_add(1, Ordering::Release);
-            _ = reply.send(Ok((steps, pause)));
+        if let Some((reply, outcome)) = swap {
+            self.world.publishes.fetch_add(has_swapped.into(), Ordering::Release);
+            _ = reply.send(outcome);
         }
         waiters.into_iter().for_each(|(waiter, outcome)| _ = waiter.send(outcome));
         for (inbox, outcomes) in self.inboxes.iter().zip(at_once) {

@@ -88,9 +88,10 @@ impl World {
         let threads = Threads([
             around.health.spawn(format!("log {name}"), move || logger.run(&received))?,
             around.health.spawn(format!("run {name}"), move || committer.run())?,
-            around.health.spawn(format!("fan {name}"), move || {
-                fanout::run(&served, policy, waves, &inboxes)
-            })?,
+            around
+                .health
+                .spawn(format!("fan {name}"), move || fanout::run(&served, policy, waves, &inboxes))
+                .inspect_err(|_| world.close())?,
         ]);
         Ok((world, threads))
     }

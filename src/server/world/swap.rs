@@ -22,7 +22,7 @@ use crate::txn::{Committed, Executor, Publish, PublishError};
 
 /// How to publish.
 #[derive(Debug, Clone, Copy, Default, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct PublishOptions {
     /// Try it on a copy and report the steps, changing nothing.
     pub dry_run: bool,
@@ -49,11 +49,11 @@ pub struct PublishReport {
 /// A publish on its way to the executor.
 pub(super) struct Swap {
     pub publish: Publish,
-    pub reply: SwapReply,
+    pub reply: SyncSender<SwapOutcome>,
 }
 
-/// Gets the steps and the pause, once the publish is durable.
-pub(super) type SwapReply = SyncSender<Result<(Vec<Step>, Duration), PublishError>>;
+/// The steps and the pause, sent once the publish is durable.
+pub(super) type SwapOutcome = Result<(Vec<Step>, Duration), PublishError>;
 
 impl Loaded<'_> {
     pub(in crate::server) fn to_publish(
@@ -71,13 +71,18 @@ impl Loaded<'_> {
     }
 }
 
-/// Publishes to an executor that is not serving.
+/// Publishes to an executor that is not serving, on workers of its own: the shared ones send every
+/// world's updates.
 pub(in crate::server) fn publish_now(
     executor: &mut Executor,
     publish: &Publish,
 ) -> Result<(Committed, Vec<Step>), PublishError> {
     let time = Clock::after(executor.version().time()).now();
-    executor.publish(publish, time, u64::from_le_bytes(random()))
+    let mut run = || executor.publish(publish, time, u64::from_le_bytes(random()));
+    match rayon::ThreadPoolBuilder::new().thread_name(|_| "rehearse".into()).build() {
+        Ok(workers) => workers.install(run),
+        Err(_) => run(),
+    }
 }
 
 impl From<PublishError> for Refusal {

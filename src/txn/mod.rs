@@ -6,6 +6,7 @@
 //! order, applying the effects of those whose reads still hold and running the others again.
 
 mod batch;
+mod checks;
 mod conflicts;
 mod effects;
 mod executor;

@@ -5,8 +5,8 @@ use std::ops::{Bound, ControlFlow};
 use worldkeep_module::host::{Circle, HostError, Selection};
 use worldkeep_schema::{Reader, TableId, key};
 
+use super::checks::refuse;
 use super::conflicts::{ALL_LEAVES, Target, leaf_bits};
-use super::operations::refuse;
 use super::transaction::Tracking;
 use crate::store::{CellRect, IndexRole, KeyRange, Parts, Row, Table};
 

@@ -84,7 +84,7 @@ fn a_paused_client_cannot_pile_up_answers_without_bound() {
     sim.set_paused(0, true);
     let (id, who) = (sim.players[0].id, sim.players[0].who);
     let absent = Query::Table("x".into());
-    (0..1_500_000).for_each(|view| sim.interest.subscribe(id, who, ViewId(1 + view), &absent));
+    (0..2_000_000).for_each(|view| sim.interest.subscribe(id, who, ViewId(1 + view), &absent));
     sim.step();
     assert!(sim.players[0].closed.is_some());
 }

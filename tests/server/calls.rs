@@ -48,7 +48,8 @@ fn ticks_run_unasked_never_ahead_of_their_rate_and_cannot_be_called() {
     }
     wait_until(|| count(&site, TICKS) >= 25);
     let ticks = count(&site, TICKS);
-    assert!(ticks <= started.elapsed().as_millis() as u64 / PERIOD_MS);
+    // Ticks fall on multiples of the period, so the first can come at once.
+    assert!(ticks <= 1 + started.elapsed().as_millis() as u64 / PERIOD_MS);
     assert!(count(&site.restart(), TICKS) >= ticks, "init does not run again");
 }
 

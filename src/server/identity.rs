@@ -21,10 +21,15 @@ const TOKEN_PREFIX: &str = "wk1";
 
 pub(super) struct Keys(hmac::Key);
 
-pub(super) fn random<const N: usize>() -> [u8; N] {
+fn random<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
     getrandom::fill(&mut bytes).expect("the kernel gives random bytes");
     bytes
+}
+
+/// A batch's seed, which no player can foresee.
+pub(super) fn random_seed() -> u64 {
+    u64::from_le_bytes(random())
 }
 
 impl Keys {

@@ -207,10 +207,3 @@ pub struct Committed {
     /// The calls that ran for long and then failed.
     pub slow_failures: Vec<usize>,
 }
-
-impl Committed {
-    /// The rows emitted to event tables, in commit order.
-    pub fn events(&self) -> impl Iterator<Item = (TableId, &[u8])> {
-        self.events.iter()
-    }
-}

@@ -75,7 +75,7 @@ fn no_number_is_given_twice_across_workers_deletes_and_restarts() {
                 calls.insert(rng.usize(..=calls.len()), call(reducer, ()));
             }
             calls.extend(rng.bool().then(|| call("issue_and_clear", ())));
-            for (_, row) in world.commit(&calls).events() {
+            for (_, row) in world.commit(&calls).events.iter() {
                 let Issued { id, serial } = Issued::from_bytes(row).unwrap();
                 assert!(ids.insert(id) && serials.insert(serial), "{strategy:?}: {id}, {serial}");
             }

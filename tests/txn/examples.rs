@@ -76,7 +76,8 @@ fn plaza_players_join_walk_shout_and_leave() {
         let world = world.restarted();
         let [Player { entity, ref name, .. }] = world.rows("player")[..] else { panic!("not one") };
         assert_eq!(name, "Ada");
-        let shouts: Vec<_> = committed.events().map(|(_, row)| Shout::from_bytes(row)).collect();
+        let shouts: Vec<_> =
+            committed.events.iter().map(|(_, row)| Shout::from_bytes(row)).collect();
         assert_eq!(shouts, [Ok(Shout { entity, text: "hello".into() })]);
         let position = Position { entity, space: 0, x: 1.0, y: 17.0 };
         assert_eq!(world.rows::<Position>("position"), [position]);

@@ -29,7 +29,7 @@ fn announced(seeds: Range<u64>) -> impl Iterator<Item = u64> {
 }
 
 fn reports(committed: &Committed) -> Vec<String> {
-    committed.events().map(|(_, row)| String::from_bytes(row).unwrap()).collect()
+    committed.events.iter().map(|(_, row)| String::from_bytes(row).unwrap()).collect()
 }
 
 fn tables() -> impl Iterator<Item = &'static str> {

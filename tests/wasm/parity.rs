@@ -21,7 +21,10 @@ fn compare(linked: Arc<dyn Module>, wasm: &[u8], batches: &[Vec<Call>]) -> (Worl
             assert_eq!(got.outcomes, expected.outcomes, "{strategy:?}, batch {at}");
             assert_eq!(log_of(&got), log_of(&expected), "{strategy:?}, batch {at}");
             assert!(got.frame == expected.frame, "{strategy:?}, the frame of batch {at}");
-            assert!(got.events().eq(expected.events()), "{strategy:?}, the events of batch {at}");
+            assert!(
+                got.events.iter().eq(expected.events.iter()),
+                "{strategy:?}, the events of batch {at}"
+            );
             got
         });
         let results = results.collect();
@@ -62,7 +65,7 @@ fn the_plaza_gives_the_same_outcomes_frames_and_events() {
     batches.extend((0..4).map(|_| (0..500).map(|_| act()).collect()));
     let (_, results) = compare(plaza::module(), &PLAZA, &batches);
     results[30..].iter().for_each(assert_mixed);
-    assert!(results[30].events().count() > 0);
+    assert!(results[30].events.iter().count() > 0);
 }
 
 #[test]

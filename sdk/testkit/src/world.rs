@@ -234,7 +234,7 @@ impl TestWorld {
     }
 
     fn record(&mut self, committed: &Committed) {
-        for (table, row) in committed.events() {
+        for (table, row) in committed.events.iter() {
             let name = self.module.schema().tables[table.index()].name.clone();
             self.events.entry(name).or_default().push(row.into());
         }

@@ -15,7 +15,7 @@ use super::swap::{Swap, SwapOutcome};
 use super::{Calls, Ticket, World};
 use crate::limits::{BATCH_MS, RUN_AHEAD_BYTES_MAX, RUN_AHEAD_CALLS_MAX};
 use crate::runtime::{Clock, Scheduler};
-use crate::server::identity::random;
+use crate::server::identity::random_seed;
 use crate::store::Version;
 use crate::txn::{Batch, Cause, Committed, Executor, ExecutorStats, LogLine, Outcome};
 
@@ -120,9 +120,8 @@ impl Committer {
     }
 
     fn stamp(&mut self) -> (Timestamp, u64, Option<Instant>) {
-        // The seed is one that no player can foresee.
         let deadline = Instant::now() + Duration::from_millis(BATCH_MS);
-        (self.clock.now(), u64::from_le_bytes(random()), Some(deadline))
+        (self.clock.now(), random_seed(), Some(deadline))
     }
 
     /// Runs every tick that is due, and then timers. One that gets no turn is still due next time.
@@ -179,7 +178,7 @@ impl Committer {
 
     fn swap(&mut self, Swap { publish, reply }: Swap) {
         let started = Instant::now();
-        match self.executor.publish(&publish, self.clock.now(), u64::from_le_bytes(random())) {
+        match self.executor.publish(&publish, self.clock.now(), random_seed()) {
             Ok((committed, steps)) => {
                 let schema = self.executor.version().shared_schema();
                 self.scheduler = Scheduler::new(schema, self.scheduled_to.max(self.idle_since()));

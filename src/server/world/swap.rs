@@ -15,7 +15,7 @@ use super::{Surroundings, World};
 use crate::runtime::Clock;
 use crate::server::Refusal;
 use crate::server::health::lock;
-use crate::server::identity::random;
+use crate::server::identity::random_seed;
 use crate::server::library::Loaded;
 use crate::store::Step;
 use crate::txn::{Committed, Executor, Publish, PublishError};
@@ -78,7 +78,7 @@ pub(in crate::server) fn publish_now(
     publish: &Publish,
 ) -> Result<(Committed, Vec<Step>), PublishError> {
     let time = Clock::after(executor.version().time()).now();
-    let mut run = || executor.publish(publish, time, u64::from_le_bytes(random()));
+    let mut run = || executor.publish(publish, time, random_seed());
     match rayon::ThreadPoolBuilder::new().thread_name(|_| "rehearse".into()).build() {
         Ok(workers) => workers.install(run),
         Err(_) => run(),

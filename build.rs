@@ -8,7 +8,7 @@ use toml::{Table, Value};
 
 const PACKAGES: [&str; 5] = ["sdk/macros", "sdk/module", "sdk/schema", "sdk/testkit", "simd"];
 /// The parts of the engine that `sdk/testkit/src/lib.rs` compiles in.
-const ENGINE: [&str; 4] = ["src/limits.rs", "src/runtime/scheduler.rs", "src/store", "src/txn"];
+const ENGINE: [&str; 4] = ["src/limits", "src/runtime/scheduler.rs", "src/store", "src/txn"];
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 

@@ -1,5 +1,6 @@
 //! The command line. Results go to standard output, progress and errors to standard error.
 
+mod access;
 mod build;
 mod call;
 mod completions;
@@ -7,6 +8,7 @@ mod delete;
 mod demo;
 mod describe;
 mod dev;
+mod exports;
 mod list;
 mod logs;
 mod new;
@@ -14,9 +16,12 @@ mod project;
 mod publish;
 mod remote;
 mod rollback;
+mod saves;
 mod serve;
 mod settings;
 mod signals;
+mod sql;
+mod travel;
 
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
@@ -64,6 +69,16 @@ enum Command {
     Logs(logs::Args),
     List(list::Args),
     Delete(delete::Args),
+    #[command(flatten)]
+    Sql(sql::Command),
+    #[command(flatten)]
+    Saves(saves::Command),
+    #[command(flatten)]
+    Travel(travel::Command),
+    #[command(flatten)]
+    Exports(exports::Command),
+    #[command(flatten)]
+    Access(access::Command),
     Completions(completions::Args),
 }
 
@@ -101,6 +116,11 @@ pub fn run() -> ExitCode {
             Command::Logs(args) => logs::run(&args, output),
             Command::List(args) => list::run(&args, output),
             Command::Delete(args) => delete::run(&args, output),
+            Command::Sql(command) => sql::run(command, output),
+            Command::Saves(command) => saves::run(command, output),
+            Command::Travel(command) => travel::run(command, output),
+            Command::Exports(command) => exports::run(command, output),
+            Command::Access(command) => access::run(command, output),
             Command::Completions(args) => completions::run(&args, output),
         }
     });

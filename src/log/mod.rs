@@ -43,7 +43,7 @@ pub struct Frame<'a> {
     /// One more than the last transaction before this frame, even when `txn_count` is 0.
     /// Transactions are numbered from 1 with no gaps.
     pub first_txn: u64,
-    /// How many transactions the frame holds. A schema frame holds none.
+    /// How many transactions the frame holds. The early parts of a load hold none.
     pub txn_count: u32,
     /// Bytes that the log does not interpret.
     pub payload: &'a [u8],

@@ -17,6 +17,8 @@ pub struct Version {
     pub(super) modules: Arc<Vec<String>>,
     pub(crate) txn: TxnId,
     pub(crate) time: Timestamp,
+    /// The parts so far of a load that is being replayed.
+    pub(crate) staged: Option<Box<Version>>,
 }
 
 impl Version {
@@ -33,7 +35,13 @@ impl Version {
             modules: Arc::default(),
             txn: TxnId(0),
             time: Timestamp(0),
+            staged: None,
         })
+    }
+
+    /// A world before its first transaction, with no tables of its own.
+    pub fn empty() -> Self {
+        Self::new(Schema::default()).expect("an empty schema is valid")
     }
 
     /// The same moment of the same world, with other tables.
@@ -67,6 +75,11 @@ impl Version {
         self.table(self.schema.table_id(name)?)
     }
 
+    /// The schema's tables, then the engine's own.
+    pub fn tables(&self) -> impl Iterator<Item = (TableId, &Table)> {
+        self.tables.iter().map(|(at, table)| (TableId(at as u16), table))
+    }
+
     /// A table that is known to exist.
     #[inline]
     pub(crate) fn at(&self, id: TableId) -> &Table {
@@ -86,6 +99,15 @@ impl Version {
     /// The name of the module that a rollback would return to.
     pub fn earlier_module(&self) -> Option<&str> {
         self.modules.iter().nth_back(1).map(String::as_str)
+    }
+
+    /// The names of the modules published and not rolled back, the present one last.
+    pub fn modules(&self) -> &[String] {
+        &self.modules
+    }
+
+    pub(crate) fn set_modules(&mut self, modules: Vec<String>) {
+        self.modules = Arc::new(modules);
     }
 
     pub(crate) fn note_module(&mut self, name: &str, is_rollback: bool) {

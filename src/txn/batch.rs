@@ -198,7 +198,7 @@ pub struct Committed {
     pub frame: Vec<u8>,
     /// The first transaction in the frame.
     pub first_txn: TxnId,
-    /// How many calls changed a durable table.
+    /// How many calls changed a durable table; 1 for a publish.
     pub txn_count: u32,
     /// The rows emitted to event tables.
     pub events: Events,

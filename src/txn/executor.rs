@@ -73,7 +73,7 @@ impl Ledger {
         let at = self.outcomes.len();
         let call = batch.invocation(at, self.version.time);
         let record_start = self.journal.effects.len();
-        frame.open(&mut self.journal.effects, at, &call);
+        frame.open(&mut self.journal.effects, at, batch.cause(at), &call);
         let effects_start = self.journal.effects.len();
         let result =
             body(&mut Transaction::begin(&mut self.version, &mut self.journal, tracking), &call);
@@ -129,19 +129,19 @@ impl Executor {
         Self { stats: self.stats, ..Self::new(version, module, self.strategy) }
     }
 
-    /// Runs a publish's calls, which may read `previous`.
+    /// Runs a publish's calls, which may read `previous`. However many, they are one transaction.
     pub(super) fn run_migration(&mut self, batch: &Batch, previous: Version) -> Committed {
         let strategy = std::mem::replace(&mut self.strategy, Strategy::Serial);
         self.ledger.journal.previous = Some(previous);
         let committed = self.run(batch);
         (self.strategy, self.ledger.journal.previous) = (strategy, None);
-        committed
+        self.ledger.version.txn = committed.first_txn;
+        Committed { txn_count: 1, ..committed }
     }
 
     /// A world with no module yet, to [`publish`](Self::publish) one to.
     pub fn empty(strategy: Strategy) -> Self {
-        let version = Version::new(Schema::default()).expect("an empty schema is valid");
-        Self { strategy, ..Self::unbound(version) }
+        Self { strategy, ..Self::unbound(Version::empty()) }
     }
 
     /// A world whose module is not loaded, to [`publish`](Self::publish) one to.

@@ -1,14 +1,14 @@
 //! Giving a world a new module, between two batches: all of it, or none.
 //!
-//! The migration runs on a clone, and the new schema and the module's own migration share one
-//! frame, so neither a failure nor a crash can leave a world half changed.
+//! The migration runs on a clone, and the new schema and the module's own migration are one
+//! transaction, so neither a failure nor a crash can leave a world half changed.
 
 use std::sync::Arc;
 
 use worldkeep_module::host::Module;
 use worldkeep_schema::{Identity, Timestamp, Trigger};
 
-use super::frame::{put_counters, put_schema};
+use super::frame::{put_counters, put_publish};
 use super::{Batch, Committed, Executor, LogLine};
 use crate::store::{MigrationError, Step, Version};
 
@@ -74,7 +74,7 @@ impl Executor {
         reducers.sort_by_key(|id| &schema.reducers[id.index()].name);
 
         let mut frame = Vec::new();
-        put_schema(&mut frame, &publish.name, publish.is_rollback, schema);
+        put_publish(&mut frame, (&publish.name, publish.is_rollback), time.max(old.time()), schema);
         put_counters(&mut frame, old, &version);
 
         let mut batch = Batch::default();

@@ -82,6 +82,9 @@ pub struct TableDef {
     /// The name it had in the module before. A publish then keeps its rows.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub renamed_from: Option<String>,
+    /// Rules in SQL. If there are any, a player sees only the rows that one of them admits.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub row_rules: Vec<String>,
 }
 
 impl TableDef {

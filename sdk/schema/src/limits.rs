@@ -1,4 +1,4 @@
-//! Bounds on schemas and values. The engine's own bounds are in its `limits.rs`.
+//! Bounds on schemas and values. The engine's own bounds are in its `limits` folder.
 
 /// Tables in a world. A large commercial MMO has about 350.
 pub const TABLES_MAX: usize = 4096;

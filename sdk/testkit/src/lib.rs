@@ -40,7 +40,7 @@
 #![cfg(not(test))]
 
 #[allow(dead_code, reason = "the server uses the rest")]
-#[path = "../../../src/limits.rs"]
+#[path = "../../../src/limits/mod.rs"]
 mod limits;
 #[allow(dead_code, reason = "the server uses the rest")]
 #[path = "../../../src/runtime/scheduler.rs"]

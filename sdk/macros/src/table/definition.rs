@@ -50,6 +50,7 @@ pub fn expand(table: &Declaration) -> TokenStream {
                         indexes: ::std::vec![#(#indexes),*],
                         grid: #grid,
                         renamed_from: #renamed_from,
+                        row_rules: ::std::vec::Vec::new(),
                     },
                 }
             }

@@ -1,0 +1,12 @@
+//! The commands on the past.
+
+use anyhow::Result;
+
+use super::Output;
+
+#[derive(clap::Subcommand)]
+pub enum Command {}
+
+pub fn run(command: Command, _: Output) -> Result<()> {
+    match command {}
+}

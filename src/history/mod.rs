@@ -1,0 +1,1 @@
+//! What a world keeps on disk: snapshots, recovery, retention and its past.

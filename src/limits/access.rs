@@ -1,0 +1,1 @@
+//! The bounds of tokens and rates.

@@ -1,0 +1,1 @@
+//! The bounds of exports and imports.

@@ -1,0 +1,1 @@
+//! The bounds of snapshots, retention and backups.

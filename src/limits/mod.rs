@@ -1,0 +1,24 @@
+//! Every bound in the engine, with its unit and its reason.
+#![allow(unused_imports)]
+
+mod access;
+mod exports;
+mod history;
+mod interest;
+mod log;
+mod postgres;
+mod query;
+mod server;
+mod store;
+mod wasm;
+
+pub use self::access::*;
+pub use self::exports::*;
+pub use self::history::*;
+pub use self::interest::*;
+pub use self::log::*;
+pub use self::postgres::*;
+pub use self::query::*;
+pub use self::server::*;
+pub use self::store::*;
+pub use self::wasm::*;

@@ -1,0 +1,86 @@
+//! The bounds of the server.
+
+// The server.
+
+/// Worlds in one process. Each has three threads.
+pub const WORLDS_MAX: usize = 1024;
+
+/// Bytes in a world's name, which is also a directory's.
+pub const WORLD_NAME_BYTES_MAX: usize = 64;
+
+/// Calls waiting for a world's executor. Further calls are refused, so overload shows at once.
+pub const INTAKE_CALLS_MAX: usize = 262_144;
+
+/// The arguments of the calls waiting for a world's executor.
+pub const INTAKE_BYTES_MAX: usize = 64 << 20;
+
+/// How long calls wait for company when none of their outcomes is wanted before the next update.
+/// It turns thousands of tiny commits a second into a few hundred.
+pub const LINGER_MS: u64 = 4;
+
+/// How far the executor runs ahead of the disk, in calls and in bytes.
+pub const RUN_AHEAD_CALLS_MAX: usize = 131_072;
+/// See [`RUN_AHEAD_CALLS_MAX`].
+pub const RUN_AHEAD_BYTES_MAX: usize = 32 << 20;
+
+/// Committed events waiting for the next update. The log thread waits when there are more.
+pub const PENDING_EVENT_BYTES_MAX: usize = 32 << 20;
+
+/// The quiet time after which the log is sealed.
+pub const SEAL_IDLE_MS: u64 = 250;
+
+/// A batch stops at the first call that ends after this long, so that ticks, publishes and answers
+/// do not wait for a long queue of slow calls.
+pub const BATCH_MS: u64 = 50;
+
+/// Answers that one round of a connection's requests may cause.
+pub const ANSWER_BYTES_MAX: usize = 32 << 20;
+
+/// HTTP connections open at once. More wait, so that they cannot use up the log's file descriptors.
+pub const HTTP_CONNECTIONS_MAX: usize = 512;
+
+/// The server stops reading from a connection with this many calls unanswered.
+pub const CALLS_IN_FLIGHT_PAUSE: u32 = 2048;
+
+/// Calls past this many unanswered are refused. It is more than a full window and a message of the
+/// smallest calls, which take three bytes.
+pub const CALLS_IN_FLIGHT_MAX: u32 = 131_072;
+
+/// Subscriptions, unsubscriptions and acknowledgements from one connection in a second.
+pub const CONTROLS_PER_S_MAX: u32 = 4096;
+
+/// A connection's reliable backlog at which its updates pause. They resume when it is empty.
+pub const BACKLOG_PAUSE_BYTES: usize = 64 << 10;
+
+/// The backlog at which the server also stops reading requests, whose answers would add to it.
+pub const BACKLOG_STOP_READING_BYTES: usize = 4 << 20;
+
+/// How often backlogs are looked at while some connection has one.
+pub const BACKLOG_CHECK_MS: u64 = 10;
+
+/// How long a connection may take to say hello.
+pub const HELLO_TIMEOUT_MS: u64 = 10_000;
+
+/// Updates are handed to the kernel after this many connections, so the first need not wait for
+/// the last.
+pub const FLUSH_EVERY_CONNECTIONS: usize = 64;
+
+/// How long a stopping server waits for clients to hear of it.
+pub const GOODBYE_MS: u64 = 500;
+
+/// The body of an HTTP call.
+pub const HTTP_BODY_BYTES_MAX: usize = 4 << 20;
+
+// Publishing.
+
+/// The body of a publish. The runtime has its own limit for a module.
+pub const PUBLISH_BYTES_MAX: usize = 128 << 20;
+
+/// The names and signatures that one connection may declare, which the server keeps.
+pub const DECLARED_BYTES_MAX: usize = 1 << 20;
+
+/// Requests kept for a connection while its connect hook runs. Reading pauses meanwhile.
+pub const HELD_REQUEST_BYTES_MAX: usize = 4 << 20;
+
+/// How much of a module's log is kept, in memory. Older lines are dropped.
+pub const MODULE_LOG_BYTES_MAX: usize = 4 << 20;

@@ -1,0 +1,1 @@
+//! Worlds as text: export, import and diff.

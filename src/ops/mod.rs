@@ -1,0 +1,4 @@
+//! What operators do with saved worlds.
+
+pub mod exports;
+pub mod travel;

@@ -1,0 +1,1 @@
+//! Looking back: the history of a row, and running recorded calls again.

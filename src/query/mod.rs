@@ -1,0 +1,1 @@
+//! SQL: plan, run, maintain incrementally, row rules.

@@ -8,7 +8,7 @@ use worldkeep_schema::{
     Access, Conversion, Field, Reader, ReducerDef, ReducerId, Schema, Trigger, Type,
 };
 
-use super::Refusal;
+use super::{Permission, Refusal, Role};
 
 pub(super) struct Binding {
     pub reducer: ReducerId,
@@ -35,7 +35,7 @@ impl Binding {
     pub fn new(
         schema: &Schema,
         name: &str,
-        is_owner: bool,
+        role: Role,
         sent: Option<&[Field]>,
     ) -> Result<Self, Refusal> {
         let missing = || Refusal::NotFound(format!("the world has no reducer `{name:.128}`"));
@@ -46,8 +46,15 @@ impl Binding {
                 "`{name}` is run by the server, and cannot be called"
             )));
         }
-        if def.access == Access::Owner && !is_owner {
-            return Err(Refusal::Forbidden(format!("only the owner may call `{name}`")));
+        role.require(Permission::Call)?;
+        let only =
+            |who| Err(Refusal::Forbidden(format!("only the owner may call `{name}`, {who}")));
+        match def.access {
+            Access::Service if !role.may(Permission::CallService) => {
+                return only("or an admin or a service");
+            }
+            Access::Owner if !role.may(Permission::CallOwner) => return only("or an admin"),
+            _ => {}
         }
         let Some(sent) = sent else { return Ok(Self { reducer, conversion: None, check: None }) };
         let conversion =

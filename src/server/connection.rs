@@ -10,12 +10,12 @@ use worldkeep_net::transport::ConnId;
 use worldkeep_net::wire::{Ack, CallId, Notice, Reply, Request, VERSION};
 use worldkeep_schema::{ConnectionId, Field, Reader, Schema, Trigger, Type};
 
-use super::Refusal;
 use super::binding::Binding;
 use super::lifecycle::Shared;
 use super::staged::Staged;
 use super::world::{Control, Ticket};
-use crate::interest::{SessionId, Subscriber};
+use super::{Caller, Permission, Refusal};
+use crate::interest::SessionId;
 use crate::limits::{
     ANSWER_BYTES_MAX, CALLS_IN_FLIGHT_MAX, CONTROLS_PER_S_MAX, DECLARED_BYTES_MAX,
     HELD_REQUEST_BYTES_MAX,
@@ -43,7 +43,7 @@ struct Declared {
 
 impl Declared {
     #[cold]
-    fn bind(&self, schema: &Schema, who: Subscriber) -> Result<Binding, Refusal> {
+    fn bind(&self, schema: &Schema, who: Caller) -> Result<Binding, Refusal> {
         let malformed = |why: &dyn std::fmt::Display| {
             Refusal::Invalid(format!("the declared signature: {why}"))
         };
@@ -57,7 +57,7 @@ impl Declared {
             .map(|field| &field.ty)
             .try_for_each(Type::check)
             .map_err(|why| malformed(&why))?;
-        Binding::new(schema, &self.name, who.is_owner, sent.as_deref())
+        Binding::new(schema, &self.name, who.role, sent.as_deref())
     }
 }
 
@@ -69,7 +69,7 @@ fn clipped(refusal: Refusal) -> String {
 
 /// Who a connection is, once it has said hello.
 struct Player {
-    who: Subscriber,
+    who: Caller,
     connection: ConnectionId,
     /// A key in the shard's staged worlds.
     world: usize,
@@ -251,7 +251,7 @@ impl Connection {
             }
             Request::Subscribe(view, query) => {
                 let is_first = !std::mem::replace(&mut player.has_subscribed, true);
-                let subscription = Box::new((player.who, view, *query));
+                let subscription = Box::new((player.who.subscriber(), view, *query));
                 self.control(desk, Control::Subscribe(subscription))?;
                 if is_first && self.is_congested {
                     self.tell(desk.shard, desk.staged, Control::Paused(true));
@@ -298,7 +298,8 @@ impl Connection {
         desk.staged[world].follow_publishes();
         let calls = &mut desk.staged[world].calls;
         let is_hook = |trigger| matches!(trigger, Trigger::Connect | Trigger::Disconnect);
-        let has_hooks = calls.schema.reducers.iter().any(|def| is_hook(def.trigger));
+        let has_hooks = who.role.may(Permission::Call)
+            && calls.schema.reducers.iter().any(|def| is_hook(def.trigger));
         let player = self.player.insert(Player {
             who,
             connection: ConnectionId(next_connection.fetch_add(1, Ordering::Relaxed)),

@@ -10,8 +10,7 @@ use ring::hmac;
 use worldkeep_schema::Identity;
 
 use super::files::write_private;
-use super::{Refusal, ServerError};
-use crate::interest::Subscriber;
+use super::{Caller, Refusal, Role, ServerError};
 
 /// The identity of whoever holds `admin.token`.
 pub(super) const OWNER: Identity = Identity([0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1]);
@@ -59,17 +58,17 @@ impl Keys {
         format!("{TOKEN_PREFIX}.{identity}.{}", hex::encode(hmac::sign(&self.0, &identity.0)))
     }
 
-    pub fn new_guest(&self) -> Subscriber {
-        Subscriber { identity: Identity(random()), is_owner: false }
+    pub fn new_guest(&self) -> Caller {
+        Caller::of(Role::Player.identity_from(random()))
     }
 
-    pub fn check(&self, token: &str) -> Result<Subscriber, Refusal> {
+    pub fn check(&self, token: &str) -> Result<Caller, Refusal> {
         let verified = || {
             let (identity, mac) =
                 token.trim().strip_prefix(TOKEN_PREFIX)?.strip_prefix('.')?.split_once('.')?;
             let identity: Identity = identity.parse().ok()?;
             hmac::verify(&self.0, &identity.0, &hex::decode(mac).ok()?).ok()?;
-            Some(Subscriber { identity, is_owner: identity == OWNER })
+            Some(Caller::of(identity))
         };
         verified().ok_or(Refusal::Unauthenticated("the token is not one that this server issued"))
     }

@@ -4,6 +4,7 @@
 //! fan-out. They hand one another whole batches through bounded queues. HTTP runs on one more
 //! thread, off the hot path.
 
+mod access;
 mod binding;
 mod config;
 mod connection;
@@ -20,6 +21,7 @@ mod staged;
 mod world;
 mod worlds;
 
+pub use access::{Caller, Permission, Role};
 pub use config::{Config, Durability};
 pub use error::{Refusal, ServerError};
 pub use library::Source;

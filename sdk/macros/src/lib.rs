@@ -43,7 +43,8 @@ pub fn table(options: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// | Option | Meaning |
 /// |---|---|
-/// | `owner` | only the server's owner may call it |
+/// | `owner` | only the server's owner and admins may call it |
+/// | `service` | only they and services may call it |
 /// | `snapshot` | snapshot isolation in place of serializability |
 /// | `init` | runs once, when the world is created |
 /// | `migrate` | runs once, in the publish that brings it to an existing world |

@@ -15,14 +15,15 @@ const TIMER_ARGUMENTS_MAX: usize = 8;
 
 #[derive(Default)]
 struct Options {
-    owner: bool,
+    /// The variant of `Access`, unless anyone may call it.
+    access: Option<TokenStream>,
     snapshot: bool,
     /// For a reducer that the server calls: the option as written, and the variant of `Trigger`.
     trigger: Option<(Ident, TokenStream)>,
 }
 
 pub fn expand(options: TokenStream, function: &ItemFn) -> Result<TokenStream> {
-    let Options { owner, snapshot, trigger } = parse_options(options)?;
+    let Options { access, snapshot, trigger } = parse_options(options)?;
     let signature = &function.sig;
     let (names, params): (Vec<_>, Vec<_>) = parse_params(signature)?.into_iter().unzip();
     let types: Vec<_> = params.iter().map(|ty| as_data(ty)).collect();
@@ -37,7 +38,7 @@ pub fn expand(options: TokenStream, function: &ItemFn) -> Result<TokenStream> {
     };
     let (ident, name) = (&signature.ident, signature.ident.unraw().to_string());
     let trigger = trigger.map_or_else(|| quote!(Call), |(_, variant)| variant);
-    let access = if owner { quote!(Owner) } else { quote!(Anyone) };
+    let access = access.unwrap_or_else(|| quote!(Anyone));
     let isolation = if snapshot { quote!(Snapshot) } else { quote!(Serializable) };
     let values: Vec<_> = (0..names.len()).map(|at| format_ident!("__argument{at}")).collect();
     let outcome = match &signature.output {
@@ -107,9 +108,12 @@ fn parse_options(tokens: TokenStream) -> Result<Options> {
     let parser = syn::meta::parser(|meta| {
         let option = meta.path.require_ident()?;
         let variant = match option.to_string().as_str() {
-            "owner" => {
-                options.owner = true;
-                return Ok(());
+            name @ ("owner" | "service") => {
+                let access = if name == "owner" { quote!(Owner) } else { quote!(Service) };
+                return match options.access.replace(access) {
+                    Some(_) => Err(meta.error("choose one of `owner` and `service`")),
+                    None => Ok(()),
+                };
             }
             "snapshot" => {
                 options.snapshot = true;
@@ -133,7 +137,7 @@ fn parse_options(tokens: TokenStream) -> Result<Options> {
             }
             _ => {
                 return Err(meta.error(
-                    "a reducer takes `owner`, `snapshot`, `init`, `migrate`, `connect`, \
+                    "a reducer takes `owner`, `service`, `snapshot`, `init`, `migrate`, `connect`, \
                      `disconnect`, `scheduled` or `tick_ms = ..`",
                 ));
             }

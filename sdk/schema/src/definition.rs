@@ -244,7 +244,9 @@ pub enum Access {
     /// Any player.
     #[default]
     Anyone,
-    /// The server's owner.
+    /// Services, admins and the server's owner.
+    Service,
+    /// Admins and the server's owner.
     Owner,
 }
 

@@ -1,5 +1,6 @@
 //! Reading a request's token, URL and body, and turning a refusal into a response.
 
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 use axum::Json;
@@ -7,14 +8,14 @@ use axum::body::Bytes;
 use axum::extract::FromRequestParts;
 use axum::extract::rejection::BytesRejection;
 use axum::http::request::Parts;
-use axum::http::{StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use crate::interest::Subscriber;
-use crate::server::Refusal;
+use crate::server::access::Needed;
 use crate::server::lifecycle::Shared;
+use crate::server::{Caller, Refusal};
 
 pub(super) fn refuse(status: StatusCode, why: &str) -> Response {
     (status, Json(json!({ "error": why }))).into_response()
@@ -36,37 +37,28 @@ impl IntoResponse for Refusal {
     }
 }
 
-impl FromRequestParts<Arc<Shared>> for Subscriber {
+/// A caller who has the permission `P`, such as `to::Publish`. It is checked before any body is read.
+pub(super) struct Allowed<P> {
+    pub caller: Caller,
+    permission: PhantomData<P>,
+}
+
+impl<P: Needed> FromRequestParts<Arc<Shared>> for Allowed<P> {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, shared: &Arc<Shared>) -> Result<Self, Refusal> {
-        let value = parts.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
-        match value.and_then(|value| value.split_once(' ')) {
-            Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => {
-                shared.keys.check(token)
-            }
-            _ => Err(Refusal::Unauthenticated(
-                "send `Authorization: Bearer TOKEN`; POST /v1/identity gives a guest's token",
-            )),
-        }
+        let token = bearer(&parts.headers).ok_or(Refusal::Unauthenticated(
+            "send `Authorization: Bearer TOKEN`; POST /v1/identity gives a guest's token",
+        ))?;
+        let caller = shared.keys.check(token)?;
+        caller.role.require(P::PERMISSION)?;
+        Ok(Self { caller, permission: PhantomData })
     }
 }
 
-/// Proof that the owner is asking. It is checked before any body is read.
-pub(super) struct Owner;
-
-impl FromRequestParts<Arc<Shared>> for Owner {
-    type Rejection = Refusal;
-
-    async fn from_request_parts(parts: &mut Parts, shared: &Arc<Shared>) -> Result<Self, Refusal> {
-        let refusal =
-            || Refusal::Forbidden("only the owner may do this; the token is in admin.token".into());
-        Subscriber::from_request_parts(parts, shared)
-            .await?
-            .is_owner
-            .then_some(Self)
-            .ok_or_else(refusal)
-    }
+pub(super) fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then_some(token)
 }
 
 /// The names in the URL's path, refused in JSON if they do not parse.

@@ -19,12 +19,12 @@ use serde_json::{Map, Value, json};
 use tokio::sync::oneshot;
 use worldkeep_schema::Timestamp;
 
-use self::extract::{Owner, Path, Query, read_body, refuse};
+use self::extract::{Allowed, Path, Query, read_body, refuse};
 use self::listener::Bounded;
+use super::access::to;
 use super::binding::Binding;
 use super::lifecycle::Shared;
-use super::{PublishOptions, Refusal, Source};
-use crate::interest::Subscriber;
+use super::{Permission, PublishOptions, Refusal, Source};
 use crate::limits::{GOODBYE_MS, HTTP_BODY_BYTES_MAX, PUBLISH_BYTES_MAX};
 
 type Server = State<Arc<Shared>>;
@@ -85,14 +85,14 @@ async fn identity(State(shared): Server) -> Json<Value> {
     Json(json!({ "identity": identity.to_string(), "token": shared.keys.token(identity) }))
 }
 
-async fn status(State(shared): Server, _: Owner) -> Json<Value> {
+async fn status(State(shared): Server, _: Allowed<to::ReadEverything>) -> Json<Value> {
     let worlds = shared.worlds.all();
     let worlds: Map<_, _> =
         worlds.iter().map(|world| (world.name().into(), json!(world.stats()))).collect();
     Json(json!({ "players": shared.players.load(Ordering::Relaxed), "worlds": worlds }))
 }
 
-async fn list(State(shared): Server, _: Owner) -> Json<Value> {
+async fn list(State(shared): Server, _: Allowed<to::ReadEverything>) -> Json<Value> {
     let summaries = shared.worlds.all().into_iter().map(|world| {
         let version = world.version();
         json!({ "world": world.name(), "module": version.module(), "txn": version.txn().0 })
@@ -100,13 +100,23 @@ async fn list(State(shared): Server, _: Owner) -> Json<Value> {
     Json(summaries.collect())
 }
 
-/// The owner sees everything; others, the tables they may read and the reducers they may call.
-async fn describe(State(shared): Server, who: Subscriber, Path(name): Path<String>) -> Answer {
+/// Those who may not read everything see the tables they may read and the reducers they may call.
+async fn describe(
+    State(shared): Server,
+    who: Allowed<to::ReadPublic>,
+    Path(name): Path<String>,
+) -> Answer {
     let version = shared.worlds.get(&name)?.version();
-    let schema = version.schema();
-    let tables: Vec<_> = schema.tables.iter().filter(|def| def.public || who.is_owner).collect();
-    let may_call = |name| who.is_owner || Binding::new(schema, name, false, None).is_ok();
-    let reducers: Vec<_> = schema.reducers.iter().filter(|def| may_call(&def.name)).collect();
+    let (schema, role) = (version.schema(), who.caller.role);
+    let tables: Vec<_> = schema
+        .tables
+        .iter()
+        .filter(|def| def.public || role.may(Permission::ReadPrivate))
+        .collect();
+    let is_shown = |name| {
+        role.may(Permission::ReadEverything) || Binding::new(schema, name, role, None).is_ok()
+    };
+    let reducers: Vec<_> = schema.reducers.iter().filter(|def| is_shown(&def.name)).collect();
     let rows: Map<_, _> = (tables.iter())
         .map(|def| {
             (def.name.clone(), version.table_named(&def.name).map(|table| table.len()).into())
@@ -130,7 +140,7 @@ struct PublishQuery {
 
 async fn publish(
     State(shared): Server,
-    _: Owner,
+    _: Allowed<to::Publish>,
     Path(name): Path<String>,
     Query(PublishQuery { example, dry_run, destroy_data }): Query<PublishQuery>,
     body: Result<Bytes, BytesRejection>,
@@ -151,14 +161,18 @@ async fn publish(
 
 async fn rollback(
     State(shared): Server,
-    _: Owner,
+    _: Allowed<to::Publish>,
     Path(name): Path<String>,
     Query(options): Query<PublishOptions>,
 ) -> Answer {
     aside(move || Ok(json!(shared.worlds.publish(&name, Source::Earlier, options)?))).await
 }
 
-async fn delete(State(shared): Server, _: Owner, Path(name): Path<String>) -> Answer {
+async fn delete(
+    State(shared): Server,
+    _: Allowed<to::Publish>,
+    Path(name): Path<String>,
+) -> Answer {
     aside(move || Ok(json!({ "moved_to": shared.worlds.delete(&name)?.to_string_lossy() }))).await
 }
 
@@ -170,7 +184,7 @@ struct After {
 
 async fn logs(
     State(shared): Server,
-    _: Owner,
+    _: Allowed<to::ReadEverything>,
     Path(name): Path<String>,
     Query(After { after }): Query<After>,
 ) -> Answer {
@@ -179,7 +193,7 @@ async fn logs(
 
 async fn call(
     State(shared): Server,
-    who: Subscriber,
+    who: Allowed<to::Call>,
     Path((world, reducer)): Path<(String, String)>,
     body: Result<Bytes, BytesRejection>,
 ) -> Answer {
@@ -190,5 +204,5 @@ async fn call(
             Refusal::Invalid(format!("the body must be a JSON array of arguments: {why}"))
         })?,
     };
-    Ok(Json(json!({ "txn": world.call(&reducer, who, &arguments).await?.0 })))
+    Ok(Json(json!({ "txn": world.call(&reducer, who.caller, &arguments).await?.0 })))
 }

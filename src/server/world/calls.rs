@@ -6,8 +6,8 @@ use worldkeep_net::transport::ConnId;
 use worldkeep_net::wire::{CallId, Reply};
 use worldkeep_schema::{Identity, ReducerId, Schema, Trigger};
 
+use crate::server::Role;
 use crate::server::binding::Binding;
-use crate::server::identity::OWNER;
 use crate::txn::{Batch, Cause, Origin, Outcome};
 
 /// Where a call's outcome goes.
@@ -83,7 +83,8 @@ impl Calls {
                 continue;
             };
             let def = &older.schema.reducers[reducer.index()];
-            let bound = Binding::new(&schema, &def.name, origin.sender == OWNER, Some(&def.params));
+            let bound =
+                Binding::new(&schema, &def.name, Role::of(origin.sender), Some(&def.params));
             match bound
                 .and_then(|bound| Ok((bound.reducer, bound.args(&schema, args, &mut scratch)?)))
             {

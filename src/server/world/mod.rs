@@ -30,10 +30,10 @@ use self::module_log::ModuleLog;
 pub(super) use self::open::{Surroundings, Threads, append};
 pub(super) use self::swap::publish_now;
 pub use self::swap::{PublishOptions, PublishReport};
-use super::Refusal;
 use super::binding::Binding;
 use super::health::lock;
-use crate::interest::{SessionId, Subscriber};
+use super::{Caller, Refusal};
+use crate::interest::SessionId;
 use crate::store::{Published, Version};
 use crate::txn::{LogLine, Origin};
 
@@ -123,11 +123,11 @@ impl World {
     pub(super) async fn call(
         &self,
         name: &str,
-        who: Subscriber,
+        who: Caller,
         json: &serde_json::Value,
     ) -> Result<TxnId, Refusal> {
         let ((_, schema), mut encoded, mut scratch) = (self.schema(), Vec::new(), Vec::new());
-        let binding = Binding::new(&schema, name, who.is_owner, None)?;
+        let binding = Binding::new(&schema, name, who.role, None)?;
         worldkeep_schema::json::encode_fields(
             &schema.reducers[binding.reducer.index()].params,
             json,

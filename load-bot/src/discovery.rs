@@ -1,8 +1,10 @@
 //! Finds a server's UDP addresses and certificate from its HTTP address.
 
 use std::net::{IpAddr, SocketAddr};
+use std::path::Path;
 use std::time::Duration;
 
+use ureq::tls::{Certificate, TlsConfig};
 use worldkeep_client::transport::Transport;
 use worldkeep_client::{Target, Trust};
 
@@ -24,16 +26,28 @@ pub struct ServerInfo {
 }
 
 impl ServerInfo {
-    /// Asks the server at `url`, through no proxy.
-    pub fn fetch(url: &str) -> Result<Self, Error> {
+    /// Asks the server at `url`, through no proxy. For https, `ca` is a PEM certificate to trust in
+    /// place of the public authorities.
+    pub fn fetch(url: &str, ca: Option<&Path>) -> Result<Self, Error> {
         let url = format!("{}/v1/server", url.trim_end_matches('/'));
-        Self::get(&url).map_err(|cause| Error::Discovery { url, cause: cause.to_string() })
+        Self::get(&url, ca).map_err(|cause| Error::Discovery { url, cause: cause.to_string() })
     }
 
-    fn get(url: &str) -> Result<Self, Box<dyn std::error::Error>> {
+    fn get(url: &str, ca: Option<&Path>) -> Result<Self, Box<dyn std::error::Error>> {
         let uri: ureq::http::Uri = url.parse()?;
         let config = ureq::Agent::config_builder().proxy(None).max_redirects(0);
-        let agent = config.timeout_global(Some(REQUEST_TIMEOUT)).build().new_agent();
+        #[allow(deprecated, reason = "ring has no post-quantum key exchange, a documented limit")]
+        let provider = rustls::crypto::ring::default_provider();
+        let mut tls = TlsConfig::builder().unversioned_rustls_crypto_provider(provider.into());
+        if let Some(path) = ca {
+            let pem = std::fs::read(path).map_err(|why| format!("{}: {why}", path.display()))?;
+            tls = tls.root_certs([Certificate::from_pem(&pem)?].into());
+        }
+        let agent = config
+            .tls_config(tls.build())
+            .timeout_global(Some(REQUEST_TIMEOUT))
+            .build()
+            .new_agent();
         let text = agent.get(&uri).call()?.body_mut().read_to_string()?;
         let mut info: Self = serde_json::from_str(&text)?;
         // A server that listens on every interface is reached at the host that answered.

@@ -20,6 +20,9 @@ struct Cli {
     /// The server's HTTP address.
     #[arg(long, global = true, env = "WORLDKEEP_SERVER", default_value = "http://127.0.0.1:7700")]
     server: String,
+    /// A PEM certificate to trust, if the server speaks https with a private one.
+    #[arg(long, global = true, env = "WORLDKEEP_CA")]
+    ca: Option<std::path::PathBuf>,
     /// quic or laminar.
     #[arg(long, global = true, default_value = "quic")]
     transport: Transport,
@@ -99,7 +102,7 @@ fn main() -> ExitCode {
 /// Returns the report and its faults.
 fn run(cli: &Cli) -> Result<(Value, Vec<String>), Error> {
     let &Cli { seconds, warmup_seconds, loss, threads, seed, .. } = cli;
-    let target = ServerInfo::fetch(&cli.server)?.target(cli.transport)?;
+    let target = ServerInfo::fetch(&cli.server, cli.ca.as_deref())?.target(cli.transport)?;
     let mut current = None;
     let mut announce = |phase: Phase| {
         if current.replace(phase) != Some(phase) {

@@ -1,11 +1,13 @@
 //! Talking to a running server over HTTP.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 use ureq::http::{Method, Request, StatusCode};
+use worldkeep::server::https_trust;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -23,6 +25,9 @@ pub struct Remote {
     /// A token; the owner's is in the server's DIR/admin.token
     #[arg(long, env = "WORLDKEEP_TOKEN", hide_env_values = true)]
     token: Option<String>,
+    /// PEM certificates to trust for an https server [default: the public authorities]
+    #[arg(long, env = "WORLDKEEP_CA", value_name = "FILE")]
+    ca: Option<PathBuf>,
 }
 
 /// Text as one part of a URL, whatever it holds.
@@ -44,7 +49,7 @@ pub fn printable(text: &str) -> String {
 
 impl Remote {
     pub fn new(server: &str, token: &str) -> Self {
-        Self { server: server.into(), token: Some(token.into()) }
+        Self { server: server.into(), token: Some(token.into()), ca: None }
     }
 
     /// The same server, with a new guest's token if none was given.
@@ -66,9 +71,17 @@ impl Remote {
         }
         let request = request.body(body);
         let config = ureq::config::Config::builder().http_status_as_error(false).proxy(None);
+        let config = config.tls_config(https_trust(self.ca.as_deref())?);
         let agent = config.timeout_connect(Some(CONNECT_TIMEOUT)).build().new_agent();
-        let mut response = (agent.run(request.context("--server or --token is not valid")?))
-            .with_context(|| format!("no answer from a server at {server}"))?;
+        let request = request.context("--server or --token is not valid")?;
+        let mut response = agent.run(request).map_err(|why| {
+            let hint = match why.to_string() {
+                why if why.contains("UnknownIssuer") => " (--ca FILE trusts a private certificate)",
+                why if why.starts_with("protocol") => " (one with --tls needs https://)",
+                _ => "",
+            };
+            anyhow::Error::new(why).context(format!("no answer from a server at {server}{hint}"))
+        })?;
         let status = response.status();
         let answer: Option<Value> = serde_json::from_reader(response.body_mut().as_reader()).ok();
         match answer {

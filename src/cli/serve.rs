@@ -12,7 +12,7 @@ use worldkeep::interest::Policy;
 use worldkeep::log::IoMode;
 use worldkeep::server::{Addresses, Config, Durability, Server};
 
-use super::{Output, signals};
+use super::{Output, access, signals};
 
 /// Serve the worlds in a data directory
 #[derive(clap::Args)]
@@ -26,7 +26,7 @@ pub struct Args {
     /// Also listen for laminar, which is not encrypted: for trusted networks only
     #[arg(long, env = "WORLDKEEP_LAMINAR", value_name = "ADDR")]
     laminar: Option<SocketAddr>,
-    /// A PEM certificate chain for QUIC [default: a self-signed one, kept in the data directory]
+    /// A PEM certificate chain for QUIC and --tls [default: a self-signed one, kept in the data directory]
     #[arg(long, env = "WORLDKEEP_CERT", value_name = "FILE")]
     cert: Option<PathBuf>,
     /// The PEM private key of --cert
@@ -67,6 +67,8 @@ pub struct Args {
     #[arg(long, env = "WORLDKEEP_MODULE_MIB", default_value_t = 256, value_name = "MIB",
           value_parser = value_parser!(u16).range(4..=4096))]
     module_mib: u16,
+    #[command(flatten)]
+    access: Box<access::Flags>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -82,6 +84,7 @@ pub fn run(args: Args, output: Output) -> Result<()> {
     let mut config = Config::new(&args.data);
     (config.listen, config.laminar, config.io) = (args.listen, args.laminar, args.io);
     config.certificate = args.cert.zip(args.key);
+    config.access = args.access.into_config()?;
     config.waves = args.waves.unwrap_or(config.waves);
     config.shards = args.shards.unwrap_or(config.shards);
     (config.policy.tick_ms, config.policy.near_count) = (args.tick_ms, args.near_count);

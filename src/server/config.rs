@@ -5,6 +5,7 @@ use std::num::{NonZeroU8, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::AccessConfig;
 use crate::interest::Policy;
 use crate::log::IoMode;
 use crate::runtime::{LinkedModules, WasmOptions};
@@ -34,6 +35,8 @@ pub struct Config {
     pub laminar: Option<SocketAddr>,
     /// PEM files of a certificate chain and its key. Without them the server makes its own.
     pub certificate: Option<(PathBuf, PathBuf)>,
+    /// Issuers, rates and TLS.
+    pub access: AccessConfig,
     /// When commits are acknowledged.
     pub durability: Durability,
     /// How the log is written.
@@ -61,6 +64,7 @@ impl Config {
             listen: ([127, 0, 0, 1], 7700).into(),
             laminar: None,
             certificate: None,
+            access: AccessConfig::default(),
             durability: Durability::Sync,
             io: IoMode::Auto,
             shards: NonZeroUsize::new(cores / 4).unwrap_or(NonZeroUsize::MIN),

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::Path;
+use std::time::Duration;
 
 use crate::log::{LockError, OpenError, UringUnavailable};
 use crate::runtime::LoadError;
@@ -38,6 +39,9 @@ pub enum ServerError {
         /// The cause.
         why: String,
     },
+    /// The settings are not valid.
+    #[error("{0}")]
+    Setting(String),
     /// A file, socket or thread cannot be made or used.
     #[error("{what}: {cause}")]
     Io {
@@ -68,7 +72,7 @@ pub enum Refusal {
     /// The request is not well formed.
     #[error("{0}")]
     Invalid(String),
-    /// The token is absent or is not one of this server's.
+    /// The token is absent or is not good.
     #[error("{0}")]
     Unauthenticated(&'static str),
     /// The caller may not do this.
@@ -83,6 +87,14 @@ pub enum Refusal {
     /// The reducer ran and failed.
     #[error("{0}")]
     Failed(String),
+    /// The caller is over one of its limits.
+    #[error("{why}")]
+    Limited {
+        /// Which limit.
+        why: String,
+        /// When there will be room.
+        retry_after: Duration,
+    },
     /// Too much is waiting already.
     #[error("the server is overloaded; try again shortly")]
     Overloaded,

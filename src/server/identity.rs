@@ -1,4 +1,4 @@
-//! Identities and the tokens that prove them.
+//! The server's key, and the tokens of guests and of the owner.
 //!
 //! A token is an identity and its HMAC under the server's key, so guests take no storage.
 
@@ -9,8 +9,8 @@ use std::path::Path;
 use ring::hmac;
 use worldkeep_schema::Identity;
 
+use super::ServerError;
 use super::files::write_private;
-use super::{Caller, Refusal, Role, ServerError};
 
 /// The identity of whoever holds `admin.token`.
 pub(super) const OWNER: Identity = Identity([0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1]);
@@ -20,7 +20,7 @@ const TOKEN_PREFIX: &str = "wk1";
 
 pub(super) struct Keys(hmac::Key);
 
-fn random<const N: usize>() -> [u8; N] {
+pub(super) fn random<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
     getrandom::fill(&mut bytes).expect("the kernel gives random bytes");
     bytes
@@ -32,46 +32,45 @@ pub(super) fn random_seed() -> u64 {
 }
 
 impl Keys {
-    /// Reads the key in `data`, or makes it, and sees that `admin.token` holds the owner's token.
-    pub fn load_or_create(data: &Path) -> Result<Self, ServerError> {
-        let path = data.join("identity.key");
+    /// Reads the key in `data`, or makes it. Says whether it is new.
+    pub fn load_or_create(data: &Path) -> Result<(Self, bool), ServerError> {
+        let (path, mut is_new) = (data.join("identity.key"), false);
         let secret = match fs::read(&path) {
             Ok(bytes) => parse_key(&bytes),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 let secret = random();
                 let text = format!("{KEY_HEADER}\n{}\n", hex::encode(secret));
                 write_private(&path, text.as_bytes()).map_err(ServerError::file("write", &path))?;
+                is_new = true;
                 Ok(secret)
             }
             Err(error) => Err(error),
         };
         let secret = secret.map_err(ServerError::file("read", &path))?;
-        let keys = Self(hmac::Key::new(hmac::HMAC_SHA256, &secret));
-        let (path, token) = (data.join("admin.token"), keys.token(OWNER) + "\n");
-        if fs::read_to_string(&path).ok().as_ref() != Some(&token) {
-            write_private(&path, token.as_bytes()).map_err(ServerError::file("write", &path))?;
-        }
-        Ok(keys)
+        Ok((Self(hmac::Key::new(hmac::HMAC_SHA256, &secret)), is_new))
     }
 
-    pub fn token(&self, identity: Identity) -> String {
-        format!("{TOKEN_PREFIX}.{identity}.{}", hex::encode(hmac::sign(&self.0, &identity.0)))
+    /// `salt` is 0 for a guest.
+    pub fn token(&self, identity: Identity, salt: u64) -> String {
+        let mac = hmac::sign(&self.0, &signed(identity, salt));
+        format!("{TOKEN_PREFIX}.{identity}.{}", hex::encode(mac))
     }
 
-    pub fn new_guest(&self) -> Caller {
-        Caller::of(Role::Player.identity_from(random()))
+    pub fn is_genuine(&self, prefix: &str, identity: Identity, salt: u64, mac: &[u8]) -> bool {
+        prefix == TOKEN_PREFIX && hmac::verify(&self.0, &signed(identity, salt), mac).is_ok()
     }
+}
 
-    pub fn check(&self, token: &str) -> Result<Caller, Refusal> {
-        let verified = || {
-            let (identity, mac) =
-                token.trim().strip_prefix(TOKEN_PREFIX)?.strip_prefix('.')?.split_once('.')?;
-            let identity: Identity = identity.parse().ok()?;
-            hmac::verify(&self.0, &identity.0, &hex::decode(mac).ok()?).ok()?;
-            Some(Caller::of(identity))
-        };
-        verified().ok_or(Refusal::Unauthenticated("the token is not one that this server issued"))
-    }
+fn signed(identity: Identity, salt: u64) -> Vec<u8> {
+    [&identity.0[..], &salt.to_le_bytes()].concat()
+}
+
+/// The prefix, the identity and the secret of a token in the server's own form.
+pub(super) fn split_token(token: &str) -> Option<(&str, Identity, [u8; 32])> {
+    let (prefix, rest) = token.trim().split_once('.')?;
+    let ((identity, digits), mut secret) = (rest.split_once('.')?, [0; 32]);
+    hex::decode_to_slice(digits, &mut secret).ok()?;
+    Some((prefix, identity.parse().ok()?, secret))
 }
 
 fn parse_key(bytes: &[u8]) -> io::Result<[u8; 32]> {

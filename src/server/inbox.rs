@@ -8,8 +8,8 @@ use std::sync::{Arc, Mutex};
 use worldkeep_net::transport::{ConnId, Waker};
 use worldkeep_net::wire::CallId;
 
-use super::World;
 use super::health::lock;
+use super::{Pass, Refusal, World};
 use crate::interest::Parcel;
 use crate::txn::Outcome;
 
@@ -17,6 +17,8 @@ pub(super) enum Delivery {
     Outcomes(Vec<(ConnId, CallId, Outcome)>),
     /// With a reference that the world counts to know when its parcels have gone.
     Parcel(Parcel, #[expect(dead_code, reason = "held for its count")] Arc<()>),
+    /// An issuer's token has been checked.
+    SignedIn(ConnId, Box<Result<Pass, Refusal>>),
     /// Close every connection to this world.
     Deleted(Arc<World>),
     /// Close every connection for this reason, and end.

@@ -4,14 +4,16 @@ use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
+use tokio_rustls::TlsAcceptor;
 use worldkeep_net::transport::{Certificate, Limits, Listen, Node, Target, Transport, Trust};
 use worldkeep_schema::Timestamp;
 
+use super::access::{Gate, acceptor};
 use super::health::Health;
-use super::identity::{Keys, OWNER};
 use super::inbox::{Delivery, Inbox};
 use super::library::Library;
 use super::shard::Shard;
@@ -53,7 +55,10 @@ impl Addresses {
 
 /// What the shards and the HTTP thread share.
 pub(super) struct Shared {
-    pub keys: Keys,
+    pub gate: Arc<Gate>,
+    /// For every TCP listener, if they speak TLS.
+    pub tls: Option<TlsAcceptor>,
+    pub http_timeout: Duration,
     pub worlds: Worlds,
     pub health: Arc<Health>,
     pub inboxes: Arc<[Inbox]>,
@@ -93,12 +98,13 @@ impl Server {
     /// Like [`start`](Self::start), with the logs on another disk, such as one that injects faults.
     pub fn start_on(config: Config, disk: Arc<dyn Disk>) -> Result<Self, ServerError> {
         let lock = DirLock::acquire(&config.data)?;
-        let keys = Keys::load_or_create(&config.data)?;
-        let (listener, nodes, addresses) = bind(&config)?;
+        let health = Arc::new(Health::default());
+        let gate = Gate::open(&config.data, &config.access, &health)?;
+        let certificate = certificate(&config)?;
+        let (listener, nodes, addresses) = bind(&config, &certificate)?;
         let Config { data, durability, policy, waves, modules, wasm, .. } = config;
         let library = Library { linked: modules, wasm: WasmRuntime::new(wasm)? };
         let inboxes: Arc<[Inbox]> = nodes.iter().map(|node| Inbox::new(node.waker())).collect();
-        let health = Arc::new(Health::default());
         let surroundings = Surroundings {
             disk,
             durability,
@@ -112,7 +118,9 @@ impl Server {
         let (tick_ms, players) = (policy.tick_ms, AtomicUsize::new(0));
         let next_connection = AtomicU64::new(Clock::after(Timestamp(0)).now().0 as u64);
         let shared = Arc::new(Shared {
-            keys,
+            gate,
+            tls: config.access.tls.then(|| acceptor(&certificate)),
+            http_timeout: config.access.http_timeout,
             worlds,
             health: health.clone(),
             inboxes,
@@ -149,7 +157,12 @@ impl Server {
 
     /// The token in `admin.token`.
     pub fn owner_token(&self) -> String {
-        self.shared.keys.token(OWNER)
+        self.shared.gate.owner_token()
+    }
+
+    /// Its tokens, bans and limits, for a listener of another kind.
+    pub fn gate(&self) -> &Arc<Gate> {
+        &self.shared.gate
     }
 
     /// A world that is being served.
@@ -210,11 +223,20 @@ impl Drop for Server {
     }
 }
 
-fn bind(config: &Config) -> Result<(TcpListener, Vec<Node>, Addresses), ServerError> {
-    let certificate = match &config.certificate {
-        Some((chain, key)) => Certificate::from_pem_files(chain, key)?,
-        None => Certificate::load_or_create(&config.data)?,
-    };
+fn certificate(config: &Config) -> Result<Certificate, ServerError> {
+    match &config.certificate {
+        Some((chain, key)) => Ok(Certificate::from_pem_files(chain, key)?),
+        None if config.access.tls => {
+            Err(ServerError::Setting("--tls needs --cert and --key".into()))
+        }
+        None => Ok(Certificate::load_or_create(&config.data)?),
+    }
+}
+
+fn bind(
+    config: &Config,
+    certificate: &Certificate,
+) -> Result<(TcpListener, Vec<Node>, Addresses), ServerError> {
     let mut tries = 1..PORT_TRIES;
     loop {
         let bound = TcpListener::bind(config.listen).and_then(|tcp| Ok((tcp.local_addr()?, tcp)));
@@ -227,7 +249,7 @@ fn bind(config: &Config) -> Result<(TcpListener, Vec<Node>, Addresses), ServerEr
             nodes => nodes?,
         };
         let addresses = Addresses {
-            http: format!("http://{address}"),
+            http: format!("{}://{address}", if config.access.tls { "https" } else { "http" }),
             quic: address,
             laminar: nodes[0].local_addr(Transport::Laminar),
             fingerprint: certificate.fingerprint().to_string(),

@@ -21,7 +21,10 @@ mod staged;
 mod world;
 mod worlds;
 
-pub use access::{Caller, Permission, Role};
+pub use access::{
+    AccessConfig, Caller, Gate, Issuer, Limit, Network, Pass, Permission, Place, Rate, Role,
+    https_trust,
+};
 pub use config::{Config, Durability};
 pub use error::{Refusal, ServerError};
 pub use library::Source;

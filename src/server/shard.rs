@@ -3,7 +3,8 @@
 //! It never waits for a world. Back-pressure goes to the one connection that causes it: its
 //! requests stop being read, or its updates pause.
 
-use std::collections::VecDeque;
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
@@ -21,7 +22,7 @@ use super::world::{Control, Ticket};
 use crate::interest::{Message, Parcel};
 use crate::limits::{
     BACKLOG_CHECK_MS, BACKLOG_PAUSE_BYTES, BACKLOG_STOP_READING_BYTES, CALLS_IN_FLIGHT_PAUSE,
-    FLUSH_EVERY_CONNECTIONS, GOODBYE_MS, HELLO_TIMEOUT_MS,
+    FLUSH_EVERY_CONNECTIONS, GOODBYE_MS, HELLO_TIMEOUT_MS, PATROL_MS, PATROL_ROUND_CONNECTIONS_MAX,
 };
 use crate::txn::Outcome;
 
@@ -52,6 +53,15 @@ impl Connections {
     }
 }
 
+/// The walk over all connections that finds those whose token has ended or who have been banned.
+struct Patrol {
+    /// The gate's epoch when the last walk began.
+    epoch: u64,
+    /// The next slot to look at.
+    at: usize,
+    due: Instant,
+}
+
 pub(super) struct Shard {
     index: u16,
     node: Node,
@@ -60,22 +70,41 @@ pub(super) struct Shard {
     staged: Slab<Staged>,
     congested: Vec<ConnId>,
     hello_deadlines: VecDeque<(Instant, ConnId)>,
+    /// Connections over their rate, and when each may go on.
+    throttled: BinaryHeap<Reverse<(Instant, ConnId)>>,
+    patrol: Patrol,
 }
 
 impl Shard {
     pub fn new(index: u16, node: Node, shared: Arc<Shared>) -> Self {
-        let (connections, staged, congested, hello_deadlines) = Default::default();
-        Self { index, node, shared, connections, staged, congested, hello_deadlines }
+        let (connections, staged, congested, hello_deadlines, throttled) = Default::default();
+        let patrol = Patrol { epoch: 0, at: 0, due: Instant::now() };
+        Self {
+            index,
+            node,
+            shared,
+            connections,
+            staged,
+            congested,
+            hello_deadlines,
+            throttled,
+            patrol,
+        }
     }
 
     pub fn run(mut self) -> Result<(), transport::Error> {
         loop {
             self.receive()?;
+            self.patrol();
+            self.end_throttles();
             self.hand_over();
             for delivery in self.shared.inboxes[usize::from(self.index)].take() {
                 match delivery {
                     Delivery::Outcomes(outcomes) => {
                         self.answer(outcomes.iter().map(|o| (o.0, o.1, &o.2)))
+                    }
+                    Delivery::SignedIn(id, pass) => {
+                        self.visit(id, |connection, desk| connection.handle_signed_in(desk, *pass))
                     }
                     Delivery::Deleted(world) => self.evict(&world),
                     Delivery::Parcel(parcel, _) => self.send_parcel(&parcel)?,
@@ -100,8 +129,10 @@ impl Shard {
         }
         let has_work = !self.congested.is_empty();
         let recheck = has_work.then(|| now + Duration::from_millis(BACKLOG_CHECK_MS));
-        let deadline =
-            recheck.into_iter().chain(self.hello_deadlines.front().map(|hello| hello.0)).min();
+        let hello = self.hello_deadlines.front().map(|hello| hello.0);
+        let throttle = self.throttled.peek().map(|Reverse((until, _))| *until);
+        let patrol = (!self.connections.slots.is_empty()).then_some(self.patrol.due);
+        let deadline = [recheck, hello, throttle, patrol].into_iter().flatten().min();
         let Self { connections, hello_deadlines, .. } = self;
         let mut desk =
             Desk { shard: self.index, shared: &self.shared, staged: &mut self.staged, now };
@@ -118,11 +149,13 @@ impl Shard {
                     .into_iter()
                     .for_each(|c| c.handle_unreliable(&mut desk, bytes));
             }
-            Event::Connected { conn, .. } => {
+            Event::Connected { conn, peer } => {
                 connections
                     .slots
                     .resize_with(connections.slots.len().max(conn.index() + 1), || None);
-                connections.slots[conn.index()] = Some(Connection::new(conn));
+                connections.slots[conn.index()] =
+                    Some(Connection::new(conn, peer.ip(), &desk.shared.gate));
+                connections.touch(conn);
                 hello_deadlines
                     .push_back((Instant::now() + Duration::from_millis(HELLO_TIMEOUT_MS), conn));
                 desk.shared.players.fetch_add(1, Ordering::Relaxed);
@@ -136,6 +169,41 @@ impl Shard {
                 }
             }
         })
+    }
+
+    fn visit(&mut self, id: ConnId, act: impl FnOnce(&mut Connection, &mut Desk<'_>)) {
+        let (shared, staged) = (&*self.shared, &mut self.staged);
+        if let Some(connection) = self.connections.touch(id) {
+            act(connection, &mut Desk { shard: self.index, shared, staged, now: Instant::now() });
+        }
+    }
+
+    fn patrol(&mut self) {
+        let (gate, patrol, now) = (&self.shared.gate, &mut self.patrol, Instant::now());
+        if patrol.at == 0 {
+            let epoch = gate.epoch();
+            if std::mem::replace(&mut patrol.epoch, epoch) == epoch && now < patrol.due {
+                return;
+            }
+        }
+        let count = self.connections.slots.len();
+        let end = count.min(patrol.at + PATROL_ROUND_CONNECTIONS_MAX);
+        for connection in self.connections.slots[patrol.at..end].iter_mut().flatten() {
+            if connection.expel_if_barred(gate) {
+                close_for_fault(&mut self.node, connection);
+            }
+        }
+        (patrol.at, patrol.due) =
+            if end < count { (end, now) } else { (0, now + Duration::from_millis(PATROL_MS)) };
+    }
+
+    fn end_throttles(&mut self) {
+        while let Some(&Reverse((until, id))) = self.throttled.peek()
+            && until <= Instant::now()
+        {
+            self.throttled.pop();
+            self.visit(id, Connection::end_throttle);
+        }
     }
 
     fn hand_over(&mut self) {
@@ -205,9 +273,7 @@ impl Shard {
             let Some(connection) = self.connections.get(id) else { continue };
             connection.is_dirty = false;
             send_waiting(&mut self.node, connection);
-            if let Some(fault) = &connection.fault {
-                self.node.close(id, fault);
-            }
+            close_for_fault(&mut self.node, connection);
         }
         self.node.flush()?;
         for id in dirty.drain(..) {
@@ -219,7 +285,12 @@ impl Shard {
                 connection.tell(self.index, &mut self.staged, Control::Paused(is_congested));
             }
             self.congested.extend(is_congested.then_some(id));
-            let must_wait = connection.awaits_hook()
+            if let Some(until) = connection.throttled_until()
+                && !std::mem::replace(&mut connection.is_throttled, true)
+            {
+                self.throttled.push(Reverse((until, id)));
+            }
+            let must_wait = connection.is_waiting()
                 || connection.in_flight >= CALLS_IN_FLIGHT_PAUSE
                 || backlog > BACKLOG_STOP_READING_BYTES;
             if std::mem::replace(&mut connection.is_reading_paused, must_wait) != must_wait {
@@ -244,6 +315,12 @@ impl Shard {
             })?;
         }
         self.node.flush()
+    }
+}
+
+fn close_for_fault(node: &mut Node, connection: &Connection) {
+    if let Some(fault) = &connection.fault {
+        node.close(connection.id, fault);
     }
 }
 

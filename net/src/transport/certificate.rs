@@ -104,6 +104,11 @@ impl Certificate {
         Fingerprint::of(&self.certified.cert[0])
     }
 
+    /// The chain and the key, for TLS over TCP.
+    pub fn certified_key(&self) -> Arc<CertifiedKey> {
+        self.certified.clone()
+    }
+
     fn parse(
         (cert_path, cert_pem): (&Path, &[u8]),
         (key_path, key_pem): (&Path, &[u8]),

@@ -8,14 +8,15 @@ use axum::body::Bytes;
 use axum::extract::FromRequestParts;
 use axum::extract::rejection::BytesRejection;
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
+use super::visit::Visit;
 use crate::server::access::Needed;
 use crate::server::lifecycle::Shared;
-use crate::server::{Caller, Refusal};
+use crate::server::{Caller, Pass, Refusal};
 
 pub(super) fn refuse(status: StatusCode, why: &str) -> Response {
     (status, Json(json!({ "error": why }))).into_response()
@@ -30,16 +31,28 @@ impl IntoResponse for Refusal {
             Self::NotFound(_) => StatusCode::NOT_FOUND,
             Self::Conflict(_) => StatusCode::CONFLICT,
             Self::Failed(_) => StatusCode::UNPROCESSABLE_ENTITY,
-            Self::Overloaded => StatusCode::TOO_MANY_REQUESTS,
+            Self::Overloaded | Self::Limited { .. } => StatusCode::TOO_MANY_REQUESTS,
             Self::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
         };
-        refuse(status, &self.to_string())
+        let mut response = refuse(status, &self.to_string());
+        response.headers_mut().extend(match self {
+            Self::Limited { retry_after, .. } => {
+                Some((header::RETRY_AFTER, (retry_after.as_secs_f64().ceil() as u64).into()))
+            }
+            Self::Overloaded => Some((header::RETRY_AFTER, 1.into())),
+            Self::Unauthenticated(_) => {
+                Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")))
+            }
+            _ => None,
+        });
+        response
     }
 }
 
 /// A caller who has the permission `P`, such as `to::Publish`. It is checked before any body is read.
 pub(super) struct Allowed<P> {
     pub caller: Caller,
+    pub pass: Pass,
     permission: PhantomData<P>,
 }
 
@@ -50,9 +63,14 @@ impl<P: Needed> FromRequestParts<Arc<Shared>> for Allowed<P> {
         let token = bearer(&parts.headers).ok_or(Refusal::Unauthenticated(
             "send `Authorization: Bearer TOKEN`; POST /v1/identity gives a guest's token",
         ))?;
-        let caller = shared.keys.check(token)?;
+        let visit: &Arc<Visit> = parts.extensions.get().expect("the listener adds it");
+        let pass = match visit.pass.get() {
+            Some(pass) => pass.clone(),
+            None => shared.gate.sign_in(token, visit.address).await?,
+        };
+        let caller = visit.pass.get_or_init(|| pass.clone()).caller();
         caller.role.require(P::PERMISSION)?;
-        Ok(Self { caller, permission: PhantomData })
+        Ok(Self { caller, pass, permission: PhantomData })
     }
 }
 
@@ -83,6 +101,10 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
         let query = axum::extract::Query::try_from_uri(&parts.uri);
         query.map(|query| Self(query.0)).map_err(|why| Refusal::Invalid(why.body_text()))
     }
+}
+
+pub(super) fn without_bom(body: &[u8]) -> &[u8] {
+    body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body)
 }
 
 pub(super) fn read_body(

@@ -1,75 +1,125 @@
-//! A TCP listener with a bound on its open connections.
+//! Accepting HTTP connections, with bounds on their number and on the time that each may waste.
+//!
+//! The accept loop only counts. Handshakes and requests happen in each connection's own task.
 
 use std::io;
-use std::net::SocketAddr;
-use std::pin::Pin;
+use std::net::IpAddr;
+use std::pin::pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::time::Duration;
 
+use axum::Router;
+use axum::http::{HeaderValue, header};
+use axum::response::IntoResponse;
 use axum::serve::Listener;
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{Semaphore, oneshot, watch};
+use tokio::time::timeout;
 
-use crate::limits::HTTP_CONNECTIONS_MAX;
+use super::socket::Socket;
+use super::visit;
+use crate::limits::{
+    GOODBYE_MS, HTTP_CONNECTIONS_MAX, HTTP_HEAD_BYTES_MAX, HTTP_REFUSED_CONNECTIONS_MAX,
+};
+use crate::server::Refusal;
+use crate::server::lifecycle::Shared;
 
-pub(super) struct Bounded {
-    listener: TcpListener,
-    room: Arc<Semaphore>,
+/// Serves until `stopped` fires or its sender is dropped.
+pub(super) async fn run(
+    listener: std::net::TcpListener,
+    routes: Router,
+    shared: Arc<Shared>,
+    mut stopped: oneshot::Receiver<()>,
+) -> io::Result<()> {
+    listener.set_nonblocking(true)?;
+    let mut listener = TcpListener::from_std(listener)?;
+    let [room, room_to_refuse] =
+        [HTTP_CONNECTIONS_MAX, HTTP_REFUSED_CONNECTIONS_MAX].map(|n| Arc::new(Semaphore::new(n)));
+    let closing = watch::Sender::new(());
+    loop {
+        let next = async {
+            let slot = room.clone().acquire_owned().await.expect("the semaphore stays open");
+            (slot, Listener::accept(&mut listener).await)
+        };
+        let (slot, (stream, peer)) = tokio::select! {
+            next = next => next,
+            _ = &mut stopped => break,
+        };
+        let (places, refusal) = match shared.gate.open_tcp(peer.ip()) {
+            Ok(place) => ((slot, Some(place)), None),
+            Err(refusal) => match room_to_refuse.clone().try_acquire_owned() {
+                Ok(slot) => ((slot, None), Some(refusal)),
+                Err(_) => continue,
+            },
+        };
+        let (routes, shared, closing) = (routes.clone(), shared.clone(), closing.subscribe());
+        let client = Client { address: peer.ip(), refusal, routes, shared, closing };
+        _ = stream.set_nodelay(true);
+        tokio::spawn(client.serve(stream, places));
+    }
+    drop(listener);
+    closing.send_replace(());
+    // Answers on their way may finish, but a client that dawdles does not hold the server up.
+    _ = timeout(Duration::from_millis(GOODBYE_MS), closing.closed()).await;
+    Ok(())
 }
 
-impl Bounded {
-    pub fn new(listener: std::net::TcpListener) -> io::Result<Self> {
-        let room = Semaphore::new(HTTP_CONNECTIONS_MAX).into();
-        Ok(Self { listener: TcpListener::from_std(listener)?, room })
-    }
+struct Client {
+    address: IpAddr,
+    /// The answer to its first and only request, if its address has too many connections.
+    refusal: Option<Refusal>,
+    routes: Router,
+    shared: Arc<Shared>,
+    closing: watch::Receiver<()>,
 }
 
-impl Listener for Bounded {
-    type Io = Counted;
-    type Addr = SocketAddr;
-
-    async fn accept(&mut self) -> (Counted, SocketAddr) {
-        let place = self.room.clone().acquire_owned().await.expect("the semaphore stays open");
-        let (stream, peer) = Listener::accept(&mut self.listener).await;
-        (Counted { stream, _place: place }, peer)
+impl Client {
+    async fn serve(self, stream: TcpStream, places: impl Send + Unpin + 'static) {
+        let patience = self.shared.http_timeout;
+        let socket = Socket::new(stream, patience, places);
+        let Some(tls) = &self.shared.tls else { return self.converse(socket).await };
+        match timeout(patience, tls.accept(socket)).await {
+            Ok(Ok(socket)) => self.converse(socket).await,
+            Ok(Err(why)) => tracing::debug!("TLS with {} failed: {why}", self.address),
+            Err(_) => tracing::debug!("TLS with {} timed out", self.address),
+        }
     }
 
-    fn local_addr(&self) -> io::Result<SocketAddr> {
-        self.listener.local_addr()
-    }
-}
-
-/// A connection, which gives up its place when dropped.
-pub(super) struct Counted {
-    stream: TcpStream,
-    _place: OwnedSemaphorePermit,
-}
-
-impl AsyncRead for Counted {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buf: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_read(cx, buf)
-    }
-}
-
-impl AsyncWrite for Counted {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buf: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.stream).poll_write(cx, buf)
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_flush(cx)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_shutdown(cx)
+    async fn converse(self, io: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
+        let Self { address, refusal, routes, shared, mut closing } = self;
+        let mut builder = http1::Builder::new();
+        // This timer also runs between requests, and so ends idle connections.
+        builder.timer(TokioTimer::new()).header_read_timeout(shared.http_timeout);
+        builder.max_buf_size(HTTP_HEAD_BYTES_MAX);
+        let routes = TowerToHyperService::new(routes);
+        let service = service_fn(move |request| {
+            let answer = match &refusal {
+                None => visit::admit(&shared, address, request).map(|request| routes.call(request)),
+                Some(refusal) => Err(refusal.clone()),
+            };
+            let is_last = refusal.is_some();
+            async move {
+                let mut response = match answer {
+                    Ok(answer) => return answer.await,
+                    Err(refusal) => refusal.into_response(),
+                };
+                let close =
+                    is_last.then(|| (header::CONNECTION, HeaderValue::from_static("close")));
+                response.headers_mut().extend(close);
+                Ok(response)
+            }
+        });
+        let mut connection =
+            pin!(builder.serve_connection(TokioIo::new(io), service).with_upgrades());
+        tokio::select! {
+            _ = connection.as_mut() => return,
+            _ = closing.changed() => connection.as_mut().graceful_shutdown(),
+        }
+        _ = connection.await;
     }
 }

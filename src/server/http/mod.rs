@@ -1,12 +1,14 @@
 //! The HTTP API. Every answer is JSON, and every refusal is `{"error": cause}`.
 
+mod access;
 mod extract;
 mod listener;
+mod socket;
+mod visit;
 
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
 
 use axum::body::Bytes;
 use axum::extract::rejection::BytesRejection;
@@ -19,13 +21,12 @@ use serde_json::{Map, Value, json};
 use tokio::sync::oneshot;
 use worldkeep_schema::Timestamp;
 
-use self::extract::{Allowed, Path, Query, read_body, refuse};
-use self::listener::Bounded;
+use self::extract::{Allowed, Path, Query, read_body, refuse, without_bom};
 use super::access::to;
 use super::binding::Binding;
 use super::lifecycle::Shared;
 use super::{Permission, PublishOptions, Refusal, Source};
-use crate::limits::{GOODBYE_MS, HTTP_BODY_BYTES_MAX, PUBLISH_BYTES_MAX};
+use crate::limits::{HTTP_BODY_BYTES_MAX, PUBLISH_BYTES_MAX};
 
 type Server = State<Arc<Shared>>;
 type Answer = Result<Json<Value>, Refusal>;
@@ -40,7 +41,7 @@ pub(super) fn serve(
         .route("/health", get(health))
         .route("/v1/server", get(async |State(shared): Server| Json(shared.addresses.clone())))
         .route("/v1/status", get(status))
-        .route("/v1/identity", post(identity))
+        .merge(access::routes())
         .route("/v1/worlds", get(list))
         .route("/v1/worlds/{world}", get(describe).delete(delete))
         .route("/v1/worlds/{world}", put(publish).layer(DefaultBodyLimit::max(PUBLISH_BYTES_MAX)))
@@ -52,19 +53,9 @@ pub(super) fn serve(
             refuse(StatusCode::METHOD_NOT_ALLOWED, "this route takes another method")
         })
         .layer(DefaultBodyLimit::max(HTTP_BODY_BYTES_MAX))
-        .with_state(shared);
-    listener.set_nonblocking(true)?;
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let (begin_closing, closing) = oneshot::channel::<()>();
-        let serving = axum::serve(Bounded::new(listener)?, routes)
-            .with_graceful_shutdown(async { _ = closing.await });
-        let serving = tokio::spawn(serving.into_future());
-        _ = stopped.await;
-        drop(begin_closing);
-        // Answers on their way may finish, but a client that dawdles does not hold the server up.
-        _ = tokio::time::timeout(Duration::from_millis(GOODBYE_MS), serving).await;
-        Ok(())
-    })
+        .with_state(shared.clone());
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    runtime.block_on(listener::run(listener, routes, shared, stopped))
 }
 
 /// Runs work that waits for a compiler or a disk, away from the thread that serves requests.
@@ -78,11 +69,6 @@ async fn health(State(shared): Server) -> Answer {
         Some(why) => Err(Refusal::Unavailable(why)),
         None => Ok(Json(json!({ "status": "ok" }))),
     }
-}
-
-async fn identity(State(shared): Server) -> Json<Value> {
-    let identity = shared.keys.new_guest().identity;
-    Json(json!({ "identity": identity.to_string(), "token": shared.keys.token(identity) }))
 }
 
 async fn status(State(shared): Server, _: Allowed<to::ReadEverything>) -> Json<Value> {
@@ -198,7 +184,8 @@ async fn call(
     body: Result<Bytes, BytesRejection>,
 ) -> Answer {
     let (world, body) = (shared.worlds.get(&world)?, read_body(body, HTTP_BODY_BYTES_MAX)?);
-    let arguments = match body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body).trim_ascii() {
+    shared.gate.limiter.admit_call(&who.pass, &reducer, body.len())?;
+    let arguments = match without_bom(&body).trim_ascii() {
         [] => json!([]),
         text => serde_json::from_slice(text).map_err(|why| {
             Refusal::Invalid(format!("the body must be a JSON array of arguments: {why}"))

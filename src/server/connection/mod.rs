@@ -1,24 +1,29 @@
 //! One player's connection: checking what it asks, and staging that for its world. No I/O.
 //!
-//! A refused call is answered, and the connection goes on. A breach of the protocol ends it.
+//! A refused call is answered, and the connection goes on. A breach of the protocol ends it. A call
+//! over the identity's rate is held back, and the connection is not read until it has run.
 
-use std::sync::atomic::Ordering;
+mod greeting;
+mod held;
+
+use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
 use slab::Slab;
 use worldkeep_net::transport::ConnId;
-use worldkeep_net::wire::{Ack, CallId, Notice, Reply, Request, VERSION};
-use worldkeep_schema::{ConnectionId, Field, Reader, Schema, Trigger, Type};
+use worldkeep_net::wire::{Ack, CallId, Notice, Reply, Request};
+use worldkeep_schema::{ConnectionId, Field, Reader, Schema, Type};
 
+use self::held::{Held, Wait};
+use super::access::{Allowance, ReducerRate, Verdict};
 use super::binding::Binding;
 use super::lifecycle::Shared;
 use super::staged::Staged;
 use super::world::{Control, Ticket};
-use super::{Caller, Permission, Refusal};
+use super::{Caller, Gate, Pass, Place, Refusal};
 use crate::interest::SessionId;
 use crate::limits::{
-    ANSWER_BYTES_MAX, CALLS_IN_FLIGHT_MAX, CONTROLS_PER_S_MAX, DECLARED_BYTES_MAX,
-    HELD_REQUEST_BYTES_MAX,
+    ANSWER_BYTES_MAX, CALLS_IN_FLIGHT_MAX, CONTROLS_PER_S_MAX, DECLARED_BYTES_MAX, THROTTLE_MS_MIN,
 };
 use crate::txn::{Cause, Origin, Outcome};
 
@@ -37,6 +42,7 @@ pub(super) struct Desk<'a> {
 struct Declared {
     name: Box<str>,
     signature: Box<str>,
+    rate: Option<ReducerRate>,
     /// The world's count of publishes when it was last bound, and how that went.
     bound: Option<(u64, Result<Binding, String>)>,
 }
@@ -69,14 +75,13 @@ fn clipped(refusal: Refusal) -> String {
 
 /// Who a connection is, once it has said hello.
 struct Player {
-    who: Caller,
+    pass: Pass,
+    allowance: Allowance,
     connection: ConnectionId,
     /// A key in the shard's staged worlds.
     world: usize,
     /// Whether the world was told of the connection, and so must be told of its end.
     is_announced: bool,
-    /// Requests that wait for the connect hook.
-    held: Option<Vec<u8>>,
     reducers: Vec<Declared>,
     declared_bytes: usize,
     next_call: u64,
@@ -87,13 +92,20 @@ struct Player {
 
 impl Player {
     fn origin(&self, cause: Cause) -> Origin {
-        Origin { sender: self.who.identity, connection: self.connection, cause }
+        Origin { sender: self.pass.caller().identity, connection: self.connection, cause }
     }
 }
 
 pub(super) struct Connection {
     pub id: ConnId,
+    address: IpAddr,
+    /// Its place among its address's connections.
+    _place: Option<Place>,
+    /// What the welcome will carry.
+    token: Box<str>,
     player: Option<Player>,
+    wait: Option<Wait>,
+    held: Held,
     /// Notices to send at the end of this round.
     pub out: Vec<u8>,
     pub in_flight: u32,
@@ -102,20 +114,30 @@ pub(super) struct Connection {
     pub is_dirty: bool,
     pub is_reading_paused: bool,
     pub is_congested: bool,
+    /// Whether the shard has a time at which to resume it.
+    pub is_throttled: bool,
 }
 
 impl Connection {
-    pub fn new(id: ConnId) -> Self {
-        let (player, out, in_flight, fault) = Default::default();
+    pub fn new(id: ConnId, address: IpAddr, gate: &Gate) -> Self {
+        let (token, player, wait, held, out, in_flight) = Default::default();
+        let place = gate.limiter.open_game(address);
+        let fault = place.as_ref().err().map(Refusal::to_string);
         Self {
             id,
+            address,
+            _place: place.ok(),
+            token,
             player,
+            wait,
+            held,
             out,
             in_flight,
             fault,
             is_dirty: false,
             is_reading_paused: false,
             is_congested: false,
+            is_throttled: false,
         }
     }
 
@@ -124,8 +146,21 @@ impl Connection {
         self.player.as_ref().map(|player| player.world)
     }
 
-    pub fn awaits_hook(&self) -> bool {
-        self.player.as_ref().is_some_and(|player| player.held.is_some())
+    pub fn is_waiting(&self) -> bool {
+        self.wait.is_some()
+    }
+
+    /// When it may go on, if it is over its rate.
+    pub fn throttled_until(&self) -> Option<Instant> {
+        if let Some(Wait::Rate(until)) = self.wait { Some(until) } else { None }
+    }
+
+    /// Gives it a fault if its token has ended or it has been banned. Says whether it did.
+    #[inline]
+    pub fn expel_if_barred(&mut self, gate: &Gate) -> bool {
+        let (Some(player), None) = (&mut self.player, &self.fault) else { return false };
+        self.fault = gate.check(&mut player.pass).err().map(clipped);
+        self.fault.is_some()
     }
 
     /// Tells the fan-out something, if it knows this connection.
@@ -153,29 +188,45 @@ impl Connection {
             self.in_flight -= 1;
             return Notice::outcome(call, outcome).encode(&mut self.out);
         }
-        let held = self.player.as_mut().and_then(|player| player.held.take()).unwrap_or_default();
-        match outcome {
-            Ok(_) => {
-                self.welcome(desk.shared);
-                self.handle_reliable(desk, &held);
-            }
-            Err(why) => self.fault = Some(why.to_string()),
-        }
+        self.handle_hook_outcome(desk, outcome);
     }
 
     pub fn handle_reliable(&mut self, desk: &mut Desk<'_>, message: &[u8]) {
-        let mut reader = Reader::new(message);
-        while self.fault.is_none() && !reader.is_empty() {
-            if let Some(Player { held: Some(held), .. }) = &mut self.player {
-                held.extend_from_slice(reader.rest());
-                let is_over = held.len() > HELD_REQUEST_BYTES_MAX;
-                self.fault = is_over.then(|| "too many requests came before the welcome".into());
-                return;
-            }
+        // It takes one byte to send, and no rate would count it.
+        if message.is_empty() {
+            self.fault.get_or_insert_with(|| "an empty message".into());
+        }
+        let rest = self.handle_requests(desk, message);
+        if self.fault.is_none() && !rest.is_empty() {
+            self.fault = self.held.push(rest).err();
+        }
+    }
+
+    pub fn end_throttle(&mut self, desk: &mut Desk<'_>) {
+        (self.is_throttled, self.wait) = (false, None);
+        self.resume(desk);
+    }
+
+    fn resume(&mut self, desk: &mut Desk<'_>) {
+        let held = std::mem::take(&mut self.held);
+        let left = self.handle_requests(desk, held.requests()).len();
+        self.held = held.keep_last(left);
+    }
+
+    /// Returns the requests that must wait.
+    fn handle_requests<'a>(&mut self, desk: &mut Desk<'_>, requests: &'a [u8]) -> &'a [u8] {
+        self.expel_if_barred(&desk.shared.gate);
+        let mut reader = Reader::new(requests);
+        while self.fault.is_none() && self.wait.is_none() && !reader.is_empty() {
+            let from_this_one = reader.rest();
             let request =
                 Request::decode(&mut reader).map_err(|why| format!("malformed request: {why}"));
             self.fault = request.and_then(|request| self.handle_request(desk, request)).err();
+            if let Some(Wait::Rate(_)) = self.wait {
+                return from_this_one;
+            }
         }
+        reader.rest()
     }
 
     pub fn handle_unreliable(&mut self, desk: &mut Desk<'_>, datagram: &[u8]) {
@@ -196,22 +247,34 @@ impl Connection {
         match request {
             Request::Call { reducer, args, reply } => {
                 let (call, origin) = (CallId(player.next_call), player.origin(Cause::Request));
-                player.next_call += 1;
                 let declared = player
                     .reducers
                     .get_mut(reducer as usize)
                     .ok_or("a call names no declared reducer")?;
+                let limiter = &desk.shared.gate.limiter;
+                let limited = match limiter.judge_call(&player.allowance, declared.rate, args.len())
+                {
+                    Verdict::Run => None,
+                    Verdict::Refuse(refusal) => Some(clipped(refusal)),
+                    Verdict::Wait(time) => {
+                        let time = time.max(Duration::from_millis(THROTTLE_MS_MIN));
+                        self.wait = Some(Wait::Rate(Instant::now() + time));
+                        return Ok(());
+                    }
+                };
+                player.next_call += 1;
                 let staged = &mut desk.staged[player.world];
                 staged.follow_publishes();
                 let Staged { calls, publishes, scratch, .. } = staged;
                 if declared.bound.as_ref().is_none_or(|bound| bound.0 != *publishes) {
                     declared.bound = Some((
                         *publishes,
-                        declared.bind(&calls.schema, player.who).map_err(clipped),
+                        declared.bind(&calls.schema, player.pass.caller()).map_err(clipped),
                     ));
                 }
                 let admitted = match &declared.bound.as_ref().expect("it has just been bound").1 {
                     Err(why) => Err(why.clone()),
+                    Ok(_) if let Some(why) = limited => Err(why),
                     Ok(_) if self.in_flight >= CALLS_IN_FLIGHT_MAX => {
                         Err(Refusal::Overloaded.to_string())
                     }
@@ -245,13 +308,14 @@ impl Connection {
                 player.reducers.push(Declared {
                     name: name.into(),
                     signature: signature.into(),
+                    rate: desk.shared.gate.limiter.reducer_rate(&player.pass, name),
                     bound: None,
                 });
                 Ok(())
             }
             Request::Subscribe(view, query) => {
                 let is_first = !std::mem::replace(&mut player.has_subscribed, true);
-                let subscription = Box::new((player.who.subscriber(), view, *query));
+                let subscription = Box::new((player.pass.caller().subscriber(), view, *query));
                 self.control(desk, Control::Subscribe(subscription))?;
                 if is_first && self.is_congested {
                     self.tell(desk.shard, desk.staged, Control::Paused(true));
@@ -278,57 +342,5 @@ impl Connection {
         }
         self.tell(desk.shard, desk.staged, control);
         Ok(())
-    }
-
-    fn greet(
-        &mut self,
-        desk: &mut Desk<'_>,
-        version: u32,
-        world: &str,
-        token: &str,
-    ) -> Result<(), Refusal> {
-        if version != VERSION {
-            return Err(Refusal::Invalid(format!(
-                "the client speaks protocol version {version}, and this server speaks {VERSION}"
-            )));
-        }
-        let Shared { keys, worlds, next_connection, .. } = desk.shared;
-        let who = if token.is_empty() { keys.new_guest() } else { keys.check(token)? };
-        let world = Staged::enter(desk.staged, worlds.get(world)?);
-        desk.staged[world].follow_publishes();
-        let calls = &mut desk.staged[world].calls;
-        let is_hook = |trigger| matches!(trigger, Trigger::Connect | Trigger::Disconnect);
-        let has_hooks = who.role.may(Permission::Call)
-            && calls.schema.reducers.iter().any(|def| is_hook(def.trigger));
-        let player = self.player.insert(Player {
-            who,
-            connection: ConnectionId(next_connection.fetch_add(1, Ordering::Relaxed)),
-            world,
-            is_announced: has_hooks,
-            held: has_hooks.then(Vec::new),
-            reducers: Vec::new(),
-            declared_bytes: 0,
-            next_call: 0,
-            has_subscribed: false,
-            controls: (desk.now, 0),
-        });
-        if has_hooks {
-            let ticket = Ticket::Player {
-                shard: desk.shard,
-                reply: Reply::AtOnce,
-                conn: self.id,
-                call: GREETING,
-            };
-            calls.push_hook(player.origin(Cause::Connect), ticket);
-        } else {
-            self.welcome(desk.shared);
-        }
-        Ok(())
-    }
-
-    fn welcome(&mut self, shared: &Shared) {
-        let identity = self.player.as_ref().expect("the hello has come").who.identity;
-        let (token, tick_ms) = (&shared.keys.token(identity), shared.tick_ms);
-        Notice::Welcome { version: VERSION, identity, token, tick_ms }.encode(&mut self.out);
     }
 }

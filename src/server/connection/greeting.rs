@@ -1,0 +1,103 @@
+//! A connection's way from its hello to its welcome: the token, the world and the connect hook.
+
+use std::sync::atomic::Ordering;
+
+use worldkeep_net::wire::{Notice, Reply, VERSION};
+use worldkeep_schema::{ConnectionId, Trigger};
+
+use super::held::Wait;
+use super::{Connection, Desk, GREETING, Player};
+use crate::server::inbox::Delivery;
+use crate::server::staged::Staged;
+use crate::server::world::Ticket;
+use crate::server::{Pass, Permission, Refusal};
+use crate::txn::{Cause, Outcome};
+
+impl Connection {
+    pub(super) fn greet(
+        &mut self,
+        desk: &mut Desk<'_>,
+        version: u32,
+        world: &str,
+        token: &str,
+    ) -> Result<(), Refusal> {
+        if version != VERSION {
+            return Err(Refusal::Invalid(format!(
+                "the client speaks protocol version {version}, and this server speaks {VERSION}"
+            )));
+        }
+        let gate = &desk.shared.gate;
+        if token.is_empty() {
+            let (pass, token) = gate.new_guest(self.address)?;
+            self.token = token.into();
+            return self.enter(desk, world, pass);
+        }
+        let (inboxes, shard, id) = (desk.shared.inboxes.clone(), usize::from(desk.shard), self.id);
+        let later = move |pass| inboxes[shard].deliver(Delivery::SignedIn(id, Box::new(pass)));
+        let pass = gate.begin_sign_in(token, self.address, later)?;
+        // It gets its own token back: a new one would outlive this one's expiry and revocation.
+        self.token = token.trim().into();
+        match pass {
+            Some(pass) => self.enter(desk, world, pass),
+            None => {
+                self.wait = Some(Wait::Token(world.into()));
+                Ok(())
+            }
+        }
+    }
+
+    pub fn handle_signed_in(&mut self, desk: &mut Desk<'_>, pass: Result<Pass, Refusal>) {
+        let (Some(Wait::Token(world)), None) = (self.wait.take(), &self.fault) else { return };
+        self.fault = pass.and_then(|pass| self.enter(desk, &world, pass)).err().map(super::clipped);
+        self.resume(desk);
+    }
+
+    fn enter(&mut self, desk: &mut Desk<'_>, world: &str, pass: Pass) -> Result<(), Refusal> {
+        let allowance = desk.shared.gate.limiter.seat(&pass)?;
+        let world = Staged::enter(desk.staged, desk.shared.worlds.get(world)?);
+        desk.staged[world].follow_publishes();
+        let calls = &mut desk.staged[world].calls;
+        let is_hook = |trigger| matches!(trigger, Trigger::Connect | Trigger::Disconnect);
+        let runs_hooks = pass.caller().role.may(Permission::Call)
+            && calls.schema.reducers.iter().any(|def| is_hook(def.trigger));
+        let player = self.player.insert(Player {
+            pass,
+            allowance,
+            connection: ConnectionId(desk.shared.next_connection.fetch_add(1, Ordering::Relaxed)),
+            world,
+            is_announced: runs_hooks,
+            reducers: Vec::new(),
+            declared_bytes: 0,
+            next_call: 0,
+            has_subscribed: false,
+            controls: (desk.now, 0),
+        });
+        if runs_hooks {
+            let (shard, reply, conn) = (desk.shard, Reply::AtOnce, self.id);
+            let ticket = Ticket::Player { shard, reply, conn, call: GREETING };
+            calls.push_hook(player.origin(Cause::Connect), ticket);
+            self.wait = Some(Wait::Hook);
+        } else {
+            self.welcome(desk);
+        }
+        Ok(())
+    }
+
+    pub(super) fn handle_hook_outcome(&mut self, desk: &mut Desk<'_>, outcome: &Outcome) {
+        self.wait = None;
+        match outcome {
+            _ if self.fault.is_some() => {}
+            Ok(_) => {
+                self.welcome(desk);
+                self.resume(desk);
+            }
+            Err(why) => self.fault = Some(why.to_string()),
+        }
+    }
+
+    fn welcome(&mut self, desk: &Desk<'_>) {
+        let identity = self.player.as_ref().expect("the hello has come").pass.caller().identity;
+        let (token, tick_ms) = (&std::mem::take(&mut self.token), desk.shared.tick_ms);
+        Notice::Welcome { version: VERSION, identity, token, tick_ms }.encode(&mut self.out);
+    }
+}

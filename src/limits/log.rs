@@ -37,3 +37,10 @@ pub const LOCK_WAIT_MS: u64 = 2_000;
 
 /// The pause between two tries for a lock, short enough not to show in a restart.
 pub const LOCK_RETRY_MS: u64 = 5;
+
+/// Snapshots and packed segments are written and synced in steps of this size, for the same reason
+/// as a spare is.
+pub const DRAFT_STEP_BYTES: usize = 1 << 20;
+
+/// The zstd level of packed segments and backups. It must keep up with a busy log on a spare core.
+pub const ZSTD_LEVEL: i32 = 1;

@@ -41,6 +41,9 @@ pub const FRAME_BYTES_SOFT: usize = 64 << 20;
 /// The rows in one frame of a load: enough to outweigh the frame, and little to hold.
 pub const LOAD_PART_BYTES: usize = 1 << 20;
 
+/// The frames that one job of a parallel replay sorts: enough to outweigh handing it over.
+pub const REPLAY_JOB_BYTES: usize = 256 << 10;
+
 /// Calls in one round of speculation, for each worker, under contention. Fewer would not
 /// pay for waking the workers.
 pub const WINDOW_CALLS_PER_THREAD: usize = 128;

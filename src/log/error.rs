@@ -9,7 +9,8 @@ use std::sync::Arc;
 use super::format::VERSION;
 use crate::limits::FRAME_BYTES_MAX;
 
-const RESTORE: &str = "Nothing was changed; restore the file from a backup";
+const RESTORE: &str =
+    "Nothing was changed; put the file back, restore a backup, or run `worldkeep repair`";
 
 /// A call to the disk that failed.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -35,7 +36,7 @@ fn advice(cause: &io::Error) -> &'static str {
 }
 
 /// Adds to an I/O error what was being done, and to which file.
-pub(super) trait Context<T> {
+pub(crate) trait Context<T> {
     fn doing(self, action: &'static str, path: &Path) -> Result<T, DiskError>;
 }
 
@@ -159,6 +160,9 @@ pub enum Damage {
     /// A frame's payload does not verify.
     #[error("the payload of a durable frame does not verify")]
     Payload,
+    /// A packed segment does not verify. The offset counts unpacked bytes.
+    #[error("the compressed data does not verify")]
+    Packed,
     /// A frame is whole, but was not written after the one that now precedes it.
     #[error("a frame does not follow from the one before")]
     Chain,

@@ -25,6 +25,7 @@ pub(super) const FRAME_HEADER_BYTES: usize = size_of::<FrameHeader>();
 pub(super) const STARTED_FILE: &str = "started";
 /// The next segment, while it is being zeroed.
 pub(super) const SPARE_FILE: &str = "spare";
+const PACKED_SUFFIX: &str = ".zst";
 
 /// What a segment's file name says. Orders by sequence.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,11 +35,18 @@ pub(super) struct SegmentName {
 }
 
 impl SegmentName {
-    pub fn parse(text: &str) -> Option<SegmentName> {
-        let (sequence, first_txn) = text.strip_suffix(".log")?.split_once('-')?;
+    /// The name, and whether it is that of a packed segment.
+    pub fn parse(text: &str) -> Option<(SegmentName, bool)> {
+        let plain = text.strip_suffix(PACKED_SUFFIX).unwrap_or(text);
+        let (sequence, first_txn) = plain.strip_suffix(".log")?.split_once('-')?;
         let name =
             SegmentName { sequence: sequence.parse().ok()?, first_txn: first_txn.parse().ok()? };
-        (name.file_name() == text).then_some(name)
+        let is_valid = name.file_name() == plain && (1..u64::MAX).contains(&name.sequence);
+        is_valid.then_some((name, plain != text))
+    }
+
+    pub fn packed_file_name(self) -> String {
+        self.file_name() + PACKED_SUFFIX
     }
 
     pub fn file_name(self) -> String {
@@ -55,7 +63,7 @@ pub(super) struct Cursor {
     pub next_txn: u64,
 }
 
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct SegmentHeader {
     magic: [u8; 8],
@@ -71,6 +79,37 @@ pub(super) struct SegmentHeader {
     checksum: u64,
 }
 
+/// The start of one segment of one log. It is the segment's header, whose checksum follows from
+/// every frame before it, so a snapshot that holds it fits no other history.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Mark(pub(super) SegmentHeader);
+
+impl Mark {
+    /// The segment's number.
+    pub fn sequence(&self) -> u64 {
+        self.0.sequence
+    }
+
+    /// The last transaction before it.
+    pub fn last_txn(&self) -> u64 {
+        self.0.first_txn.saturating_sub(1)
+    }
+
+    /// Tells this log from others, without giving its salt away.
+    pub(crate) fn log_id(&self) -> u32 {
+        xxh3_64(bytes_of(&self.0.salt)) as u32
+    }
+
+    pub(crate) fn as_bytes(&self) -> &[u8] {
+        bytes_of(&self.0)
+    }
+
+    pub(crate) fn from_bytes(bytes: &[u8]) -> Option<Mark> {
+        SegmentHeader::read(bytes).ok().map(Mark)
+    }
+}
+
+#[derive(Clone, Copy)]
 pub(super) enum HeaderFault {
     Invalid,
     Newer(u32),

@@ -22,19 +22,30 @@
 //! ```
 
 mod disk;
+mod draft;
 mod error;
 mod format;
 mod group;
+mod pack;
 mod recovery;
+mod salvage;
 mod scan;
 mod segment;
+mod segments;
 mod spare;
 mod writer;
 
+pub(crate) use disk::create_dir_durably;
 pub use disk::{Block, DirLock, Disk, DiskFile, FileBytes, FileDisk, IoMode};
 pub use disk::{LockError, UnknownIoMode, UringUnavailable};
+pub(crate) use draft::{Draft, copy_into, names_in, remove_durably};
+pub(crate) use error::Context;
 pub use error::{Damage, DiskError, OpenError, WriteError};
+pub use format::Mark;
+pub(crate) use recovery::{Findings, Refused, Stretch};
 pub use recovery::{Recovery, TornTail};
+pub(crate) use salvage::Salvage;
+pub(crate) use segments::Segments;
 pub use writer::{Log, LogOptions, LogStats};
 
 /// One batch of transactions, as it is appended and as it is replayed.

@@ -1,6 +1,6 @@
 //! Decides what a log directory holds, and readies it for writing.
 //!
-//! [`replay`] only reads. Where the chain of frames breaks it asks one question: does anything
+//! [`Findings::replay`] only reads. Where the chain of frames breaks it asks one question: does anything
 //! written later say that this place was durable? A later frame's durable offset may, and so does
 //! the header of a later segment. If so, that is damage. If not, it is a torn tail.
 //!
@@ -8,17 +8,18 @@
 //! a torn tail or writes near one. It ends the segment before the tail, for good.
 
 use std::fmt;
-use std::io::ErrorKind;
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use super::Frame;
 use super::disk::Disk;
-use super::error::{Context, Damage, DiskError, OpenError};
+use super::error::{Context, DiskError, OpenError};
 use super::format::{
-    Cursor, FRAMES_OFFSET, FrameHeader, SPARE_FILE, STARTED_FILE, SegmentHeader, SegmentName,
+    Cursor, FRAMES_OFFSET, FrameHeader, Mark, SPARE_FILE, STARTED_FILE, SegmentHeader,
 };
-use super::scan::SegmentFile;
+use super::scan::{SegmentFile, Walk};
 use super::segment::Segment;
+use super::segments::Segments;
 use super::spare::Spare;
 
 /// What opening a log found.
@@ -53,118 +54,144 @@ impl fmt::Display for TornTail {
     }
 }
 
-type Apply<'a> = dyn FnMut(Frame<'_>) -> Result<(), String> + 'a;
+/// A frame that the engine cannot apply.
+pub(crate) struct Refused {
+    /// Its position among the frames given.
+    pub at: usize,
+    pub reason: String,
+}
 
-/// The verdict on a directory that may be opened.
+/// Takes the verified frames of one segment, and may end the replay.
+pub(crate) type Apply<'a> = dyn FnMut(&[Frame<'_>]) -> Result<ControlFlow<()>, Refused> + 'a;
+
+/// A part of a log. The default is all of it.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Stretch {
+    pub from: Option<Mark>,
+    /// The segment here is not read, so it may be in use.
+    pub until: Option<Mark>,
+}
+
+/// What a replay has found, up to its end or to the error that stopped it.
 #[derive(Default)]
-pub(super) struct Findings {
+pub(crate) struct Findings {
     pub recovery: Recovery,
     started: bool,
     /// Files that hold no frames: a spare, and a segment whose hand-over did not finish.
     leftovers: Vec<PathBuf>,
     before_newest: Option<PathBuf>,
-    newest: Option<(SegmentHeader, Walk)>,
-}
-
-/// How far a segment's chain reaches.
-#[derive(Clone, Copy)]
-struct Walk {
-    end: Cursor,
+    /// The last segment walked, and the place after the last frame applied.
+    pub(super) reached: Option<(SegmentHeader, Cursor)>,
     last_flags: u64,
-    /// What is wrong at `end`, unless the walk stopped there by request.
-    broken_by: Option<Damage>,
-}
-
-/// Verifies the whole log and passes each frame to `apply`.
-pub(super) fn replay(
-    disk: &dyn Disk,
-    dir: &Path,
-    apply: &mut Apply<'_>,
-) -> Result<Findings, OpenError> {
-    let listing = match disk.list(dir) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
-        listing => listing.doing("list", dir)?,
-    };
-    let has = |name| listing.iter().any(|entry| entry == name);
-    let mut findings = Findings { started: has(STARTED_FILE), ..Findings::default() };
-    findings.leftovers.extend(has(SPARE_FILE).then(|| dir.join(SPARE_FILE)));
-    let missing = |sequence| OpenError::MissingSegment { dir: dir.to_owned(), sequence };
-
-    let names = segment_names(dir, &listing)?;
-    let Some(&first) = names.first() else {
-        return if findings.started { Err(missing(1)) } else { Ok(findings) };
-    };
-    let mut file = SegmentFile::read(disk, dir, first)?;
-    let mut header = file.header(None)?;
-    for (index, &name) in names.iter().enumerate().skip(1) {
-        let next = SegmentFile::read(disk, dir, name)?;
-        let next_header = next.header(Some(header.salt));
-        if index + 1 == names.len()
-            && matches!(next_header, Ok(_) | Err(OpenError::Damaged { .. }))
-            && !header.has_successor(&file.bytes)
-            && next.headers_in(header.salt, FRAMES_OFFSET, next.bytes.len() as u64).next().is_none()
-        {
-            findings.leftovers.push(next.path);
-            break;
-        }
-        let next_header = next_header?;
-        findings.replay_ended(&file, &header, next_header.previous(), &next.path, apply)?;
-        findings.before_newest = Some(file.path);
-        (file, header) = (next, next_header);
-    }
-    if header.has_successor(&file.bytes) {
-        return Err(missing(header.sequence + 1));
-    }
-    findings.replay_newest(&file, &header, apply)?;
-    Ok(findings)
-}
-
-/// The segments in `listing`, in order, if they are numbered from 1 with no gap and no repeat.
-fn segment_names(dir: &Path, listing: &[String]) -> Result<Vec<SegmentName>, OpenError> {
-    let mut names: Vec<_> = listing.iter().filter_map(|name| SegmentName::parse(name)).collect();
-    names.sort_unstable();
-    for (sequence, name) in (1..).zip(&names) {
-        if name.sequence > sequence {
-            return Err(OpenError::MissingSegment { dir: dir.to_owned(), sequence });
-        }
-        if name.sequence < sequence {
-            let reason = format!("the next segment should be number {sequence}");
-            return Err(OpenError::MisplacedSegment { file: dir.join(name.file_name()), reason });
-        }
-    }
-    Ok(names)
 }
 
 impl Findings {
-    /// Replays a segment that its successor says ends at `end`. All of that was durable.
-    fn replay_ended(
+    /// Verifies a stretch of the log and passes its frames to `apply`. The frames before any damage
+    /// are applied before it is reported.
+    pub fn replay(
         &mut self,
-        file: &SegmentFile,
-        header: &SegmentHeader,
-        end: Cursor,
-        successor: &Path,
+        segments: &Segments<'_>,
+        Stretch { from, until }: Stretch,
         apply: &mut Apply<'_>,
     ) -> Result<(), OpenError> {
-        let walk = self.walk(file, header, end.offset, apply)?;
-        if let Some(damage) = walk.broken_by {
-            let Cursor { offset, next_txn, .. } = walk.end;
-            return Err(file.damaged(offset, damage, next_txn, Some(end.next_txn)));
+        self.started = segments.has_started;
+        self.leftovers.extend(segments.has_spare.then(|| segments.dir.join(SPARE_FILE)));
+        let first = from.map_or(1, |mark| mark.sequence());
+        let is_new = from.is_none() && !self.started && segments.files.is_empty();
+        if is_new || until.is_some_and(|until| until.sequence() <= first) {
+            return Ok(());
         }
-        if walk.end != end {
-            let reason = format!("it continues a different copy of {}", file.name.file_name());
-            return Err(OpenError::MisplacedSegment { file: successor.to_owned(), reason });
+        let file = segments.read(first)?;
+        let header = file.header(None)?;
+        if from.is_some_and(|mark| mark.0 != header) {
+            let reason = "the snapshot that starts here belongs to another history".to_owned();
+            return Err(OpenError::MisplacedSegment { file: file.path, reason });
         }
-        Ok(())
+        self.replay_from(segments, (file, header), until, apply)
     }
 
-    /// Replays the newest segment, the only one that may have a torn tail.
-    fn replay_newest(
+    pub(super) fn replay_from(
+        &mut self,
+        segments: &Segments<'_>,
+        (mut file, mut header): (SegmentFile, SegmentHeader),
+        until: Option<Mark>,
+        apply: &mut Apply<'_>,
+    ) -> Result<(), OpenError> {
+        loop {
+            let successor = self.successor(segments, (&file, &header), until);
+            let end = successor.as_ref().ok().and_then(Option::as_ref).map(|s| s.1.previous());
+            let walk = file.walk(&header, end.map_or(u64::MAX, |end| end.offset));
+            if self.apply(&file, header, &walk, apply)?.is_break() {
+                return Ok(());
+            }
+            file.check_length(header.zeroed_bytes)?;
+            let Some((next, next_header)) = successor? else {
+                return self.judge_tail(&file, &header, &walk);
+            };
+            let next_path = segments.dir.join(next_header.name().file_name());
+            file.check_end(&walk, next_header.previous(), &next_path)?;
+            let Some(next) = next else { return Ok(()) };
+            self.before_newest = (!file.is_packed).then_some(file.path);
+            (file, header) = (next, next_header);
+        }
+    }
+
+    /// The segment after `file`, unless `file` is the newest. At `until` only its header is given.
+    fn successor(
+        &mut self,
+        segments: &Segments<'_>,
+        (file, header): (&SegmentFile, &SegmentHeader),
+        until: Option<Mark>,
+    ) -> Result<Option<(Option<SegmentFile>, SegmentHeader)>, OpenError> {
+        let (sequence, is_marked) = (header.sequence + 1, file.has_successor(header));
+        if let Some(until) = until.filter(|until| until.sequence() == sequence) {
+            return Ok(Some((None, until.0)));
+        }
+        if sequence > segments.newest() && !is_marked {
+            return Ok(None);
+        }
+        let next = segments.read(sequence)?;
+        let next_header = next.header(Some(header.salt));
+        if sequence == segments.newest()
+            && matches!(next_header, Ok(_) | Err(OpenError::Damaged { .. }))
+            && !is_marked
+            && !next.is_packed
+            && next.headers_in(header.salt, FRAMES_OFFSET, next.bytes.len() as u64).next().is_none()
+        {
+            self.leftovers.push(next.path);
+            return Ok(None);
+        }
+        Ok(Some((Some(next), next_header?)))
+    }
+
+    fn apply(
+        &mut self,
+        file: &SegmentFile,
+        header: SegmentHeader,
+        walk: &Walk<'_>,
+        apply: &mut Apply<'_>,
+    ) -> Result<ControlFlow<()>, OpenError> {
+        let applied = apply(&walk.frames);
+        let end = applied.as_ref().map_or_else(|refused| walk.starts[refused.at], |_| walk.end);
+        (self.reached, self.last_flags) = (Some((header, end)), walk.last_flags);
+        self.recovery.last_txn = end.next_txn.saturating_sub(1);
+        self.recovery.frames += walk.frames.len() as u64;
+        self.recovery.bytes += walk.frames.iter().map(|f| f.payload.len() as u64).sum::<u64>();
+        applied.map_err(|Refused { reason, .. }| OpenError::Apply {
+            file: file.path.clone(),
+            offset: end.offset,
+            first_txn: end.next_txn,
+            reason,
+        })
+    }
+
+    /// Looks past the break in the newest segment, the only one that may have a torn tail.
+    fn judge_tail(
         &mut self,
         file: &SegmentFile,
         header: &SegmentHeader,
-        apply: &mut Apply<'_>,
+        walk: &Walk<'_>,
     ) -> Result<(), OpenError> {
-        let walk = self.walk(file, header, u64::MAX, apply)?;
         let Cursor { offset, next_txn, .. } = walk.end;
         let written_end = file.written_end(offset);
         // Durable offsets and transactions only rise, so the last header says the most.
@@ -175,55 +202,22 @@ impl Findings {
             let log_end = last.first_txn.saturating_add(last.txn_count.into());
             return Err(file.damaged(offset, damage, next_txn, Some(log_end)));
         }
-        self.recovery.last_txn = next_txn - 1;
         self.recovery.torn_tail = (written_end > offset).then(|| TornTail {
             file: file.path.clone(),
             offset,
             bytes: written_end - offset,
         });
-        self.newest = Some((*header, walk));
         Ok(())
-    }
-
-    /// Applies frames until the chain breaks or reaches the offset `limit`.
-    fn walk(
-        &mut self,
-        file: &SegmentFile,
-        header: &SegmentHeader,
-        limit: u64,
-        apply: &mut Apply<'_>,
-    ) -> Result<Walk, OpenError> {
-        // A segment's header does the work of a seal for all that came before it.
-        let last_flags = FrameHeader::SEAL | FrameHeader::ENDS_WRITE;
-        let mut walk = Walk { end: header.start(), last_flags, broken_by: None };
-        while walk.end.offset < limit {
-            let (frame_header, frame) = match file.frame_at(header.salt, walk.end) {
-                Ok(found) => found,
-                Err(damage) => return Ok(Walk { broken_by: Some(damage), ..walk }),
-            };
-            if frame_header.flags & FrameHeader::SEAL == 0 {
-                apply(frame).map_err(|reason| OpenError::Apply {
-                    file: file.path.clone(),
-                    offset: walk.end.offset,
-                    first_txn: frame.first_txn,
-                    reason,
-                })?;
-                self.recovery.frames += 1;
-                self.recovery.bytes += frame.payload.len() as u64;
-            }
-            walk.end = frame_header.after(walk.end.offset);
-            walk.last_flags = frame_header.flags;
-        }
-        Ok(walk)
     }
 
     /// Makes all that was replayed durable. Returns the segment to write to, made with
     /// `new_bytes` if a new one is needed, and whether the log is sealed.
-    pub fn settle(
+    pub(super) fn settle(
         &self,
         disk: &dyn Disk,
         dir: &Path,
         new_bytes: u64,
+        first_txn: u64,
     ) -> Result<(Segment, bool), DiskError> {
         if !self.started {
             disk.create_dir(dir).doing("create", dir)?;
@@ -236,9 +230,12 @@ impl Findings {
         if let Some(path) = &self.before_newest {
             disk.open(path).and_then(|mut file| file.sync()).doing("sync", path)?;
         }
-        let settled = match self.newest {
-            None => (Segment::first(disk, dir, Spare::make(disk, dir, new_bytes)?)?, true),
-            Some((header, Walk { end, last_flags, .. })) => {
+        let settled = match self.reached {
+            None => {
+                (Segment::first(disk, dir, Spare::make(disk, dir, new_bytes)?, first_txn)?, true)
+            }
+            Some((header, end)) => {
+                let last_flags = self.last_flags;
                 let mut segment = Segment::resume(disk, dir, header, end)?;
                 // A write that lost its end can leave no remains, and still stop inside a block.
                 let torn =

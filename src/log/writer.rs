@@ -4,16 +4,18 @@
 //! second try could succeed and mean nothing.
 
 use std::fmt;
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Frame;
 use super::disk::Disk;
 use super::error::{DiskError, OpenError, WriteError};
-use super::format::FrameHeader;
+use super::format::{FrameHeader, Mark};
 use super::group::Group;
-use super::recovery::{self, Recovery};
+use super::recovery::{Findings, Recovery, Refused, Stretch};
 use super::segment::Segment;
+use super::segments::Segments;
 use super::spare::{PendingSpare, Spare};
 use crate::limits::{
     BLOCK_BYTES, FRAME_BYTES_MAX, GROUP_BYTES_MAX, SEGMENT_BYTES_DEFAULT, SEGMENT_BYTES_FIRST,
@@ -75,15 +77,30 @@ impl Log {
     pub fn open(
         disk: Arc<dyn Disk>,
         dir: &Path,
-        mut options: LogOptions,
+        options: LogOptions,
         mut apply: impl FnMut(Frame<'_>) -> Result<(), String>,
     ) -> Result<(Log, Recovery), OpenError> {
+        let mut findings = Findings::default();
+        findings.replay(&Segments::list(&*disk, dir)?, Stretch::default(), &mut |frames| {
+            let each = |(at, &frame)| apply(frame).map_err(|reason| Refused { at, reason });
+            frames.iter().enumerate().try_for_each(each).map(ControlFlow::Continue)
+        })?;
+        Ok((Log::resume(disk, dir, options, &findings, 1)?, findings.recovery))
+    }
+
+    /// Carries on a log that has been replayed to its end. A new one begins at `first_txn`.
+    pub(crate) fn resume(
+        disk: Arc<dyn Disk>,
+        dir: &Path,
+        mut options: LogOptions,
+        findings: &Findings,
+        first_txn: u64,
+    ) -> Result<Log, DiskError> {
         options.segment_bytes = (options.segment_bytes)
             .clamp(SEGMENT_BYTES_MIN, SEGMENT_BYTES_MAX)
             .next_multiple_of(BLOCK_BYTES as u64);
-        let findings = recovery::replay(&*disk, dir, &mut apply)?;
-        let (segment, sealed) = findings.settle(&*disk, dir, options.first_bytes())?;
-        let log = Log {
+        let (segment, sealed) = findings.settle(&*disk, dir, options.first_bytes(), first_txn)?;
+        Ok(Log {
             disk,
             dir: dir.to_owned(),
             options,
@@ -93,8 +110,7 @@ impl Log {
             group: Group::default(),
             sealed,
             failure: None,
-        };
-        Ok((log, findings.recovery))
+        })
     }
 
     /// Buffers a frame. Once [`GROUP_BYTES_MAX`] are waiting, it also does a [`Log::write`].
@@ -136,6 +152,23 @@ impl Log {
         Ok(())
     }
 
+    /// Commits, and sees that the next frame is the first of a segment: a new one, unless the
+    /// present one is empty and its number is above `after`. Every earlier segment is then closed, and replay can start at the mark returned.
+    pub fn checkpoint(&mut self, after: u64) -> Result<Mark, WriteError> {
+        self.commit()?;
+        if self.segment.end != self.segment.header.start() || self.mark().sequence() <= after {
+            self.failure = self.rotate().err();
+            self.check()?;
+            self.sealed = true;
+        }
+        Ok(self.mark())
+    }
+
+    /// The start of the segment being written.
+    pub fn mark(&self) -> Mark {
+        Mark(self.segment.header)
+    }
+
     /// Work done since the log was opened.
     pub fn stats(&self) -> LogStats {
         self.segment.stats
@@ -156,14 +189,18 @@ impl Log {
             return if sync { self.segment.sync() } else { Ok(()) };
         }
         if self.segment.is_full_for(self.group.bytes()) {
-            let spare = match self.spare.take() {
-                Some(pending) => pending.take()?,
-                None => Spare::make(&*self.disk, &self.dir, self.options.first_bytes())?,
-            };
-            self.segment.rotate(&*self.disk, &self.dir, spare)?;
+            self.rotate()?;
         }
         self.segment.append(&mut self.group, sync)?;
         self.prepare_spare()
+    }
+
+    fn rotate(&mut self) -> Result<(), DiskError> {
+        let spare = match self.spare.take() {
+            Some(pending) => pending.take()?,
+            None => Spare::make(&*self.disk, &self.dir, self.options.first_bytes())?,
+        };
+        self.segment.rotate(&*self.disk, &self.dir, spare)
     }
 
     /// Starts on the next segment once a quarter of this one is used, so that a world that writes

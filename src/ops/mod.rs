@@ -1,4 +1,22 @@
-//! What operators do with saved worlds.
+//! What operators do with saved worlds: back up, restore, verify, repair, export and look back.
 
+pub mod backup;
+mod data_dir;
+mod error;
 pub mod exports;
+mod image;
+pub(crate) mod private;
+mod repair;
+mod rotation;
+mod stored;
 pub mod travel;
+mod verify;
+
+pub use data_dir::DataDir;
+pub(crate) use data_dir::{DRAFT_DIR, WorldDirs, check_name};
+pub use error::OpsError;
+pub use image::Image;
+pub use repair::{Loss, Repair, Repaired};
+pub use rotation::BackupSchedule;
+pub use stored::StoredWorld;
+pub use verify::{Depth, Verdict};

@@ -9,7 +9,7 @@ use crate::limits::PAGE_ROWS;
 
 /// One bit for each slot of a chunk.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Mask(pub [u64; PAGE_ROWS / 64]);
+pub(crate) struct Mask(pub [u64; PAGE_ROWS / 64]);
 
 impl Mask {
     #[inline]
@@ -62,7 +62,12 @@ pub(super) struct Column {
 
 impl Column {
     pub fn new(storage: Storage) -> Self {
-        Self { page: Page::zeroed(PAGE_ROWS * storage.width()), storage, heap: None }
+        Self::of_page(storage, Page::zeroed(PAGE_ROWS * storage.width()))
+    }
+
+    /// A column that has nothing in a heap.
+    pub fn of_page(storage: Storage, page: Page) -> Self {
+        Self { page, storage, heap: None }
     }
 
     /// A column with `value` in every slot, for any number of chunks to share.
@@ -136,9 +141,9 @@ impl Column {
 }
 
 #[derive(Clone)]
-pub(super) struct Chunk {
-    pub live: Mask,
-    pub columns: Box<[Column]>,
+pub(crate) struct Chunk {
+    pub(super) live: Mask,
+    pub(super) columns: Box<[Column]>,
 }
 
 impl Chunk {

@@ -114,7 +114,7 @@ impl Table {
     }
 
     fn edit_index(&mut self, index: usize, mut key: Key, id: RowId, add: bool) {
-        let may_be_home = self.shape.home_leaf.is_some() && self.shape.primary == Some(index);
+        let may_be_home = self.shape.home_leaf_of(index).is_some();
         match &mut self.indexes[index] {
             Index::Hash(_) if may_be_home && home_of(&key) == Some(id) => {}
             Index::Hash(hashed) if add => hashed.insert(&key, id),
@@ -134,7 +134,7 @@ impl Table {
         }
     }
 
-    fn flip_full(&mut self, chunk: usize) {
+    pub(super) fn flip_full(&mut self, chunk: usize) {
         let full = Arc::make_mut(&mut self.full);
         full.resize(full.len().max(chunk / 64 + 1), 0);
         full[chunk / 64] ^= 1 << (chunk % 64);

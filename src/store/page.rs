@@ -5,6 +5,7 @@
 #![allow(unsafe_code)]
 
 use std::ptr::NonNull;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytemuck::{Pod, Zeroable};
 use triomphe::Arc;
@@ -14,12 +15,18 @@ use triomphe::Arc;
 struct Line([u8; 64]);
 
 /// Frees the lines when the last page that points at them is dropped.
-struct Owner(NonNull<[Line]>);
+struct Owner {
+    lines: NonNull<[Line]>,
+    /// See [`Page::stamp`]; 0 since the last write.
+    stamp: AtomicU64,
+}
+
+static NEXT_STAMP: AtomicU64 = AtomicU64::new(1);
 
 impl Drop for Owner {
     fn drop(&mut self) {
         // SAFETY: the pointer came from `Box::leak` in `Page::from_lines`, and no page is left.
-        drop(unsafe { Box::from_raw(self.0.as_ptr()) });
+        drop(unsafe { Box::from_raw(self.lines.as_ptr()) });
     }
 }
 
@@ -42,9 +49,20 @@ impl Page {
         Self::from_lines(vec![Line::zeroed(); bytes.div_ceil(size_of::<Line>())].into())
     }
 
+    /// At least `bytes` bytes: `start`, and then zeros.
+    pub fn starting_with(start: &[u8], bytes: usize) -> Self {
+        let count = bytes.div_ceil(size_of::<Line>());
+        let ((whole, rest), mut lines) = (start.as_chunks(), Vec::with_capacity(count));
+        lines.extend(whole.iter().map(|&line| Line(line)));
+        lines.resize(count, Line::zeroed());
+        bytemuck::must_cast_slice_mut(&mut lines[whole.len()..])[..rest.len()]
+            .copy_from_slice(rest);
+        Self::from_lines(lines.into())
+    }
+
     fn from_lines(lines: Box<[Line]>) -> Self {
         let lines = NonNull::from(Box::leak(lines));
-        Self { lines, owner: Arc::new(Owner(lines)) }
+        Self { lines, owner: Arc::new(Owner { lines, stamp: AtomicU64::new(0) }) }
     }
 
     fn lines(&self) -> &[Line] {
@@ -63,6 +81,7 @@ impl Page {
         if !self.owner.is_unique() {
             self.unshare();
         }
+        self.owner.stamp.store(0, Ordering::Relaxed);
         // SAFETY: this is the only page that points at the lines, and it is borrowed mutably.
         // `is_unique` loads with acquire, so reads through dropped clones have finished.
         bytemuck::must_cast_slice_mut(unsafe { self.lines.as_mut() })
@@ -71,6 +90,14 @@ impl Page {
     #[inline(never)]
     fn unshare(&mut self) {
         *self = Self::from_lines(self.lines().into());
+    }
+
+    /// A number that no other page has, and that this one keeps until it is written.
+    pub fn stamp(&self) -> u64 {
+        let draw = |old| (old == 0).then(|| NEXT_STAMP.fetch_add(1, Ordering::Relaxed));
+        // Whichever thread's number is stored, it stays while this reference lives.
+        _ = self.owner.stamp.fetch_update(Ordering::Relaxed, Ordering::Relaxed, draw);
+        self.owner.stamp.load(Ordering::Relaxed)
     }
 
     pub fn is_same(&self, other: &Self) -> bool {

@@ -161,7 +161,7 @@ impl Table {
     #[inline]
     pub(crate) fn find(&self, index: usize, key: &[u8]) -> Option<Row<'_>> {
         let Index::Hash(hashed) = &self.indexes[index] else { unreachable!("a unique index") };
-        if let Some(leaf) = self.shape.home_leaf.filter(|_| self.shape.primary == Some(index)) {
+        if let Some(leaf) = self.shape.home_leaf_of(index) {
             let fits = key.len() == self.shape.storage[leaf].width();
             let home = home_of(key).filter(|_| fits).and_then(|id| self.row(id));
             // With nothing hashed every row is at home, so the key's column need not be read.

@@ -1,7 +1,9 @@
 //! A whole world at one moment.
 
 use triomphe::Arc;
-use worldkeep_schema::{ReducerId, Schema, SchemaError, TableId, Timestamp, Trigger, TxnId};
+use worldkeep_schema::{
+    ReducerId, Schema, SchemaError, TableId, TableKind, Timestamp, Trigger, TxnId,
+};
 
 use super::trie::Trie;
 use super::{Shape, Table, system};
@@ -78,6 +80,12 @@ impl Version {
     /// The schema's tables, then the engine's own.
     pub fn tables(&self) -> impl Iterator<Item = (TableId, &Table)> {
         self.tables.iter().map(|(at, table)| (TableId(at as u16), table))
+    }
+
+    /// The rows in the schema's durable tables.
+    pub fn saved_rows(&self) -> u64 {
+        let own = self.tables().take(self.schema.tables.len()).map(|(_, table)| table);
+        own.filter(|table| table.def().kind == TableKind::Durable).map(|t| t.len() as u64).sum()
     }
 
     /// A table that is known to exist.

@@ -24,6 +24,17 @@ pub(super) enum Effect<'a> {
     Page { chunk: usize, leaf: usize, bytes: &'a [u8] },
 }
 
+impl Effect<'_> {
+    /// The number of the chunk that it changes.
+    #[inline]
+    pub fn chunk(&self) -> usize {
+        match self {
+            Self::Insert(id, _) | Self::Remove(id) | Self::Set(id, _) => id.chunk(),
+            Self::Page { chunk, .. } => *chunk,
+        }
+    }
+}
+
 #[inline]
 fn put_head(out: &mut Vec<u8>, table: TableId, kind: u64, place: u64) {
     put_varint(out, (u64::from(table.0) + 1) << 2 | kind);

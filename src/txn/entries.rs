@@ -1,13 +1,12 @@
 //! Reading a frame's payload, one transaction at a time, and applying it. That needs no module.
 
 use worldkeep_schema::{
-    ColumnId, ConnectionId, Data, DecodeError, Identity, Reader, ReducerId, TableId, TimerId,
-    Timestamp, TxnId,
+    ConnectionId, Data, DecodeError, Identity, Reader, ReducerId, TimerId, Timestamp, TxnId,
 };
 
 use super::batch::NO_REDUCER;
 use super::effects::{self, Effect};
-use super::frame::{self, Counter};
+use super::frame;
 use super::{Cause, Origin, load};
 use crate::store::{MigrationError, Table, Version};
 
@@ -213,6 +212,17 @@ pub fn apply_frame(version: &mut Version, payload: &[u8]) -> Result<(), FrameErr
     Ok(())
 }
 
+/// The time of a payload's transactions, if it holds any.
+pub(crate) fn time_of(payload: &[u8]) -> Option<Timestamp> {
+    let skipped = match *payload.first()? {
+        frame::BATCH_V1 => 1,
+        frame::PUBLISH_V1 => 2,
+        frame::LOAD_END_V1 => 9,
+        _ => return None,
+    };
+    Timestamp::decode(&mut Reader::new(payload.get(skipped..)?)).ok()
+}
+
 fn apply_publish(
     version: &mut Version,
     (module, is_rollback): (&str, bool),
@@ -224,27 +234,13 @@ fn apply_publish(
     version.note_module(module, is_rollback);
     if reader.rest().first() == Some(&frame::COUNTERS_V1) {
         reader.byte()?;
-        apply_counters(version, &mut reader)?;
+        frame::set_counters(version, &mut reader)?;
     }
     if !reader.is_empty() {
         let mut records = Records::new(reader)?;
         while records.next()?.is_some() {
             apply_effects(version, &mut records.reader)?;
         }
-    }
-    Ok(())
-}
-
-pub(super) fn apply_counters(
-    version: &mut Version,
-    reader: &mut Reader<'_>,
-) -> Result<(), DecodeError> {
-    for (table, column, last) in Vec::<Counter>::decode(reader)? {
-        let (table, column) = (TableId(table), ColumnId(column));
-        if version.table(table).is_none_or(|table| column.index() >= table.def().columns.len()) {
-            return Err(DecodeError::Invalid("counter"));
-        }
-        version.at_mut(table).set_counter(column, last);
     }
     Ok(())
 }

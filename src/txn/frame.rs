@@ -2,7 +2,8 @@
 
 use worldkeep_module::host::Invocation;
 use worldkeep_schema::{
-    ConnectionId, Data, Identity, Schema, TableId, TableKind, Timestamp, put_bytes, put_varint,
+    ColumnId, ConnectionId, Data, DecodeError, Identity, Reader, Schema, TableId, TableKind,
+    Timestamp, put_bytes, put_varint,
 };
 
 use super::{Cause, effects};
@@ -27,7 +28,7 @@ pub(super) const CONNECT: u8 = 2;
 pub(super) const DISCONNECT: u8 = 3;
 
 /// A table, one of its columns, and the last number that the column drew.
-pub(super) type Counter = (u16, u16, u64);
+type Counter = (u16, u16, u64);
 
 /// The payload of a transaction that gives a world a schema, and names the module that goes with it.
 pub fn schema_frame(module: &str, schema: &Schema) -> Vec<u8> {
@@ -53,10 +54,25 @@ pub(super) fn put_schema(out: &mut Vec<u8>, schema: &Schema) {
 }
 
 /// The counters of the durable tables, or of the others.
-pub(super) fn counters(version: &Version, durable: bool) -> Vec<Counter> {
+pub(crate) fn counters(version: &Version, durable: bool) -> Vec<Counter> {
     (version.tables().filter(|(_, table)| (table.def().kind == TableKind::Durable) == durable))
         .flat_map(|(TableId(id), table)| table.counters_by_column().map(move |c| (id, c.0.0, c.1)))
         .collect()
+}
+
+/// Reads a list of counters into their tables.
+pub(crate) fn set_counters(
+    version: &mut Version,
+    reader: &mut Reader<'_>,
+) -> Result<(), DecodeError> {
+    for (table, column, last) in Vec::<Counter>::decode(reader)? {
+        let (table, column) = (TableId(table), ColumnId(column));
+        if version.table(table).is_none_or(|table| column.index() >= table.def().columns.len()) {
+            return Err(DecodeError::Invalid("counter"));
+        }
+        version.at_mut(table).set_counter(column, last);
+    }
+    Ok(())
 }
 
 /// Follows a schema with the durable tables' counters, if a migration from `old` may have brought

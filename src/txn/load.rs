@@ -5,8 +5,8 @@
 
 use worldkeep_schema::{Data, DecodeError, Reader, TableKind, Timestamp, TxnId, put_bytes};
 
-use super::entries::{apply_counters, apply_effects};
-use super::frame::{LOAD_END_V1, LOAD_HEAD_V1, LOAD_ROWS_V1, counters, put_schema};
+use super::entries::apply_effects;
+use super::frame::{LOAD_END_V1, LOAD_HEAD_V1, LOAD_ROWS_V1, counters, put_schema, set_counters};
 use super::{FrameError, effects};
 use crate::limits::LOAD_PART_BYTES;
 use crate::store::{MigrationError, Parts, Version};
@@ -57,7 +57,7 @@ pub(super) fn stage_head(version: &mut Version, mut reader: Reader<'_>) -> Resul
     let mut staged = Version::new(schema).map_err(MigrationError::from)?;
     staged.set_modules(Data::decode(&mut reader)?);
     staged.txn = TxnId(version.txn.0.wrapping_add(1));
-    apply_counters(&mut staged, &mut reader)?;
+    set_counters(&mut staged, &mut reader)?;
     version.staged = Some(Box::new(staged));
     Ok(reader.finish()?)
 }

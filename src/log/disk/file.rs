@@ -95,6 +95,10 @@ impl Disk for FileDisk {
         mapping::map(path)
     }
 
+    fn size(&self, path: &Path) -> io::Result<u64> {
+        Ok(fs::metadata(path)?.len())
+    }
+
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
         fs::rename(from, to)
     }
@@ -110,7 +114,7 @@ impl Disk for FileDisk {
 
 /// Syncs parents that exist already too, since a process may have died between making and syncing
 /// them.
-pub(super) fn create_dir_durably(dir: &Path) -> io::Result<()> {
+pub(crate) fn create_dir_durably(dir: &Path) -> io::Result<()> {
     fs::create_dir_all(dir)?;
     let dir = dir.canonicalize()?;
     let device = dir.metadata()?.dev();

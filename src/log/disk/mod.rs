@@ -18,6 +18,7 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::limits::BLOCK_BYTES;
 
+pub(crate) use file::create_dir_durably;
 pub use file::{FileDisk, UringUnavailable};
 pub use lock::{DirLock, LockError};
 pub use mode::{IoMode, UnknownIoMode};
@@ -47,7 +48,12 @@ pub trait Disk: Send + Sync {
     /// Reads a whole file. Nobody may change the file while the result is alive.
     fn read(&self, path: &Path) -> io::Result<FileBytes>;
 
-    /// Renames a file within its directory. Open handles follow it.
+    /// The length of a file.
+    fn size(&self, path: &Path) -> io::Result<u64> {
+        Ok(self.read(path)?.len() as u64)
+    }
+
+    /// Renames a file within its directory, replacing any of that name. Open handles follow it.
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
 
     /// Removes a file.

@@ -6,7 +6,6 @@ use rayon::prelude::*;
 use triomphe::Arc;
 use worldkeep_schema::ColumnId;
 
-use super::indexes::rows_in_parallel;
 use super::names::Pairs;
 use crate::store::shape::as_count;
 use crate::store::{Row, Table};
@@ -45,7 +44,7 @@ pub(super) fn carry(old: &Table, new: &mut Table, columns: &Pairs) {
         let source = columns.sources[stored.column.index()];
         if !source.is_some_and(|source| old.def().columns[source].auto_increment) {
             let number = |row: Row<'_>| as_count(&stored.ty, row.leaf(leaf));
-            let greatest = rows_in_parallel(new).filter_map(number).max();
+            let greatest = new.rows_in_parallel().filter_map(number).max();
             new.counters[at] = new.counters[at].max(greatest.unwrap_or(0));
         }
     }

@@ -1,5 +1,5 @@
 //! Giving a changed table its indexes. One whose entries would be the same is shared, whatever its
-//! name; the others are built in bulk from keys gathered in parallel.
+//! name; the others are built anew.
 
 use rayon::prelude::*;
 use worldkeep_schema::{IndexDef, IndexKind, TableDef};
@@ -8,10 +8,8 @@ use super::Migration;
 use super::columns::Plan;
 use super::names::Pairs;
 use super::rows::describe;
-use crate::limits::SWEEP_CHUNKS_PER_JOB_MIN;
-use crate::store::table::{Index, home_of};
-use crate::store::unique::HashIndex;
-use crate::store::{IndexRole, KeySet, Row, RowId, Shape, Table};
+use crate::store::table::Index;
+use crate::store::{IndexRole, Row, Shape, Table};
 
 /// A key that several rows have in a unique index.
 pub(super) struct Duplicate {
@@ -25,18 +23,12 @@ pub(super) fn carry(old: &Table, new: &mut Table, plan: &Plan) -> Result<(), Dup
         let same = |&was: &usize| has_same_entries((&old.shape, was), (&new.shape, index), plan);
         if let Some(was) = (0..old.indexes.len()).find(same) {
             new.indexes[index] = old.indexes[was].clone();
-        } else if new.shape.indexes[index].role == IndexRole::Unique {
-            build_unique(new, index)?;
         } else {
-            new.indexes[index] = Index::Tree(build_tree(new, index));
+            new.reindex(index);
+            check_unique(new, index)?;
         }
     }
     Ok(())
-}
-
-/// Whether the index leaves out the rows whose slot is their key.
-fn skips_homes(shape: &Shape, index: usize) -> bool {
-    shape.home_leaf.is_some() && shape.primary == Some(index)
 }
 
 fn has_same_entries((old, was): (&Shape, usize), (new, is): (&Shape, usize), plan: &Plan) -> bool {
@@ -46,48 +38,22 @@ fn has_same_entries((old, was): (&Shape, usize), (new, is): (&Shape, usize), pla
     };
     let sources = new.indexes[is].leaves.iter().map(|&leaf| plan.same_as[leaf]);
     same_role
-        && skips_homes(old, was) == skips_homes(new, is)
+        && old.home_leaf_of(was).is_some() == new.home_leaf_of(is).is_some()
         && sources.eq(old.indexes[was].leaves.iter().copied().map(Some))
 }
 
-/// Every row, in slot order.
-pub(super) fn rows_in_parallel(table: &Table) -> impl ParallelIterator<Item = Row<'_>> {
-    let chunks: Vec<_> = table.chunks.iter().collect();
-    chunks.into_par_iter().with_min_len(SWEEP_CHUNKS_PER_JOB_MIN).flat_map_iter(|(at, chunk)| {
-        chunk.live.slots().map(move |slot| Row { id: RowId::new(at, slot), chunk })
-    })
-}
-
-fn build_unique(table: &mut Table, index: usize) -> Result<(), Duplicate> {
-    let skips_homes = skips_homes(&table.shape, index);
-    let entries = rows_in_parallel(table).filter_map(|row| {
-        let key = table.key_of(index, row);
-        (!skips_homes || home_of(&key) != Some(row.id)).then_some((key, row.id))
-    });
-    let hashed = HashIndex::from_keys(entries);
-    let all_at_home = hashed.is_empty();
-    table.indexes[index] = Index::Hash(hashed);
-    if all_at_home {
+fn check_unique(table: &Table, index: usize) -> Result<(), Duplicate> {
+    // With nothing hashed, every row is in the slot of its key.
+    if !matches!(&table.indexes[index], Index::Hash(hashed) if !hashed.is_empty()) {
         return Ok(());
     }
     // A key finds one row, so any other row that has it does not find itself.
     let is_hidden = |row: &Row<'_>| {
         table.find(index, &table.key_of(index, *row)).is_none_or(|found| found.id != row.id)
     };
-    let Some(row) = rows_in_parallel(table).find_first(is_hidden) else { return Ok(()) };
+    let Some(row) = table.rows_in_parallel().find_first(is_hidden) else { return Ok(()) };
     let leaves = table.shape.indexes[index].leaves.iter().copied();
     Err(Duplicate { index, key: describe(&table.shape, row, leaves) })
-}
-
-fn build_tree(table: &Table, index: usize) -> KeySet {
-    let entry = |row: Row<'_>| {
-        let mut key = table.key_of(index, row);
-        key.extend_from_slice(&row.id.0.to_be_bytes());
-        key
-    };
-    let mut entries: Vec<_> = rows_in_parallel(table).map(entry).collect();
-    entries.par_sort_unstable();
-    KeySet::from_sorted(&entries)
 }
 
 impl Migration {

@@ -1,0 +1,76 @@
+//! Backups on a schedule. The folder is the only state, so a restart neither skips nor repeats one.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use worldkeep_schema::Timestamp;
+
+use super::{Image, OpsError, backup};
+use crate::log::Context;
+
+const STAMP: &str = "%Y%m%dT%H%M%SZ";
+
+/// Where and how often each world is backed up.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct BackupSchedule {
+    /// Each world has a folder under this one.
+    pub dir: PathBuf,
+    /// The time between two backups of a world, of at least a second.
+    pub every: Duration,
+    /// How many of a world's backups are kept.
+    pub keep: NonZeroUsize,
+}
+
+impl BackupSchedule {
+    /// The world's backups with their times, oldest first, and what crashes have left of others.
+    fn list(&self, world: &str) -> Result<(Vec<(Timestamp, PathBuf)>, Vec<PathBuf>), OpsError> {
+        let (dir, mut backups, mut partial) = (self.dir.join(world), Vec::new(), Vec::new());
+        let entries = match fs::read_dir(&dir) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok((backups, partial)),
+            entries => entries.doing("list", &dir)?,
+        };
+        for entry in entries {
+            let path = entry.doing("list", &dir)?.path();
+            let parsed = || {
+                let name = path.file_name()?.to_str()?.strip_prefix(world)?.strip_prefix('-')?;
+                let (stamp, rest) = name.split_once(".backup")?;
+                let time =
+                    TimeZone::UTC.to_timestamp(DateTime::strptime(STAMP, stamp).ok()?).ok()?;
+                Some((Timestamp(time.as_microsecond()), rest.to_owned()))
+            };
+            match parsed() {
+                Some((time, rest)) if rest.is_empty() => backups.push((time, path)),
+                Some((_, rest)) if rest.ends_with(".partial") => partial.push(path),
+                _ => {}
+            }
+        }
+        backups.sort();
+        Ok((backups, partial))
+    }
+
+    /// When the world's newest backup was taken, leaving out any from after `now`.
+    pub fn last_taken(&self, world: &str, now: Timestamp) -> Result<Option<Timestamp>, OpsError> {
+        Ok(self.list(world)?.0.into_iter().map(|backup| backup.0).rfind(|&time| time <= now))
+    }
+
+    /// Takes a backup. Only once that has verified are the oldest removed. Other files stay.
+    pub fn take(&self, world: &str, image: &Image, now: Timestamp) -> Result<PathBuf, OpsError> {
+        let dir = self.dir.join(world);
+        crate::log::create_dir_durably(&dir).doing("create", &dir)?;
+        let (older, partial) = self.list(world)?;
+        partial.iter().try_for_each(|path| fs::remove_file(path).doing("remove", path))?;
+        let stamp = jiff::Timestamp::from_microsecond(now.0).unwrap_or_default().strftime(STAMP);
+        let path = dir.join(format!("{world}-{stamp}.backup"));
+        backup::save(&path, |out| backup::write(world, image, out))?;
+        let others = older.iter().map(|backup| &backup.1).filter(|old| **old != path).rev();
+        for old in others.skip(self.keep.get() - 1) {
+            fs::remove_file(old).doing("remove", old)?;
+        }
+        Ok(path)
+    }
+}

@@ -6,7 +6,7 @@ use ureq::http::Method;
 
 use super::Output;
 use super::publish::short_name;
-use super::remote::Remote;
+use super::remote::{Remote, printable};
 
 /// List a server's worlds
 #[derive(clap::Args)]
@@ -20,7 +20,10 @@ pub fn run(Args { remote }: &Args, output: Output) -> Result<()> {
     let line = |world: &Value| {
         let (name, module) =
             (world["world"].as_str().unwrap_or_default(), short_name(&world["module"]));
-        format!("{name:<24} {module:<22} transaction {}", world["txn"])
+        match world["stopped"].as_str() {
+            Some(why) => format!("{name:<24} stopped: {}", printable(why)),
+            None => format!("{name:<24} {module:<22} transaction {}", world["txn"]),
+        }
     };
     let lines: Vec<_> = worlds.as_array().into_iter().flatten().map(line).collect();
     output.print(&worlds, &if lines.is_empty() { "no worlds".into() } else { lines.join("\n") })

@@ -96,6 +96,11 @@ impl Output {
     }
 }
 
+/// A failure whose result has been printed already.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Reported(String);
+
 pub fn run() -> ExitCode {
     let mut output = Output { json: std::env::args_os().any(|arg| arg == "--json") };
     let result = settings::apply(Cli::command()).and_then(|command| {
@@ -126,7 +131,7 @@ pub fn run() -> ExitCode {
     });
     let Err(error) = result else { return ExitCode::SUCCESS };
     eprintln!("error: {error:#}");
-    if output.json {
+    if output.json && !error.is::<Reported>() {
         _ = output.print(&json!({ "error": format!("{error:#}") }), "");
     }
     ExitCode::FAILURE

@@ -1,6 +1,7 @@
 //! Talking to a running server over HTTP.
 
 use std::path::PathBuf;
+use std::io::{BufReader, Read};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -63,6 +64,12 @@ impl Remote {
 
     /// The server's answer, or its refusal as an error.
     pub fn request(&self, method: Method, path: &str, body: Vec<u8>) -> Result<Value> {
+        let answer = serde_json::from_reader(BufReader::new(self.stream(method, path, body)?));
+        answer.with_context(|| format!("{} did not answer as a Worldkeep server does", self.server))
+    }
+
+    /// The server's answer as it arrives, or its refusal as an error.
+    pub fn stream(&self, method: Method, path: &str, body: Vec<u8>) -> Result<impl Read + use<>> {
         let server = self.server.trim_end_matches('/');
         let scheme = if server.contains("://") { "" } else { "http://" };
         let mut request = Request::builder().method(method).uri(format!("{scheme}{server}{path}"));
@@ -83,9 +90,11 @@ impl Remote {
             anyhow::Error::new(why).context(format!("no answer from a server at {server}{hint}"))
         })?;
         let status = response.status();
+        if status.is_success() {
+            return Ok(response.into_body().into_reader());
+        }
         let answer: Option<Value> = serde_json::from_reader(response.body_mut().as_reader()).ok();
         match answer {
-            Some(answer) if status.is_success() => Ok(answer),
             _ if status == StatusCode::UNAUTHORIZED && self.token.is_none() => {
                 bail!(
                     "this needs the owner's token, from the server's DIR/admin.token: pass --token or set WORLDKEEP_TOKEN"

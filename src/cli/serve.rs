@@ -12,7 +12,7 @@ use worldkeep::interest::Policy;
 use worldkeep::log::IoMode;
 use worldkeep::server::{Addresses, Config, Durability, Server};
 
-use super::{Output, access, signals};
+use super::{Output, access, saves, signals};
 
 /// Serve the worlds in a data directory
 #[derive(clap::Args)]
@@ -69,6 +69,8 @@ pub struct Args {
     module_mib: u16,
     #[command(flatten)]
     access: Box<access::Flags>,
+    #[command(flatten)]
+    saves: Box<saves::Flags>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -85,6 +87,7 @@ pub fn run(args: Args, output: Output) -> Result<()> {
     (config.listen, config.laminar, config.io) = (args.listen, args.laminar, args.io);
     config.certificate = args.cert.zip(args.key);
     config.access = args.access.into_config()?;
+    config.saving = args.saves.into_saving()?;
     config.waves = args.waves.unwrap_or(config.waves);
     config.shards = args.shards.unwrap_or(config.shards);
     (config.policy.tick_ms, config.policy.near_count) = (args.tick_ms, args.near_count);

@@ -148,7 +148,10 @@ pub fn check(path: &Path) -> Result<Label, OpsError> {
 pub fn read(path: &Path) -> Result<Backup, OpsError> {
     let (mut version, mut modules) = (Version::empty(), Vec::new());
     let label = each_record(path, |kind, bytes| match kind {
-        MODULE => Ok(modules.push((wasm_name(bytes), bytes.to_vec()))),
+        MODULE => {
+            modules.push((wasm_name(bytes), bytes.to_vec()));
+            Ok(())
+        }
         _ => apply_frame(&mut version, bytes).map_err(|why| why.to_string()),
     })?;
     let end = load_end(TxnId(label.txn), Timestamp(label.time), "");

@@ -1,7 +1,7 @@
 //! Backups on a schedule. The folder is the only state, so a restart neither skips nor repeats one.
 
 use std::fs;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind, Write};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -26,9 +26,26 @@ pub struct BackupSchedule {
     pub keep: NonZeroUsize,
 }
 
+struct Stoppable<'a> {
+    out: &'a mut dyn Write,
+    may_go_on: &'a dyn Fn() -> io::Result<()>,
+}
+
+impl Write for Stoppable<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        (self.may_go_on)().and_then(|()| self.out.write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
+}
+
+/// A world's backups with their times, oldest first, and what crashes have left of others.
+type Listing = (Vec<(Timestamp, PathBuf)>, Vec<PathBuf>);
+
 impl BackupSchedule {
-    /// The world's backups with their times, oldest first, and what crashes have left of others.
-    fn list(&self, world: &str) -> Result<(Vec<(Timestamp, PathBuf)>, Vec<PathBuf>), OpsError> {
+    fn list(&self, world: &str) -> Result<Listing, OpsError> {
         let (dir, mut backups, mut partial) = (self.dir.join(world), Vec::new(), Vec::new());
         let entries = match fs::read_dir(&dir) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok((backups, partial)),
@@ -59,14 +76,21 @@ impl BackupSchedule {
     }
 
     /// Takes a backup. Only once that has verified are the oldest removed. Other files stay.
-    pub fn take(&self, world: &str, image: &Image, now: Timestamp) -> Result<PathBuf, OpsError> {
+    /// `may_go_on` is asked before each write.
+    pub fn take(
+        &self,
+        world: &str,
+        image: &Image,
+        now: Timestamp,
+        may_go_on: &dyn Fn() -> io::Result<()>,
+    ) -> Result<PathBuf, OpsError> {
         let dir = self.dir.join(world);
         crate::log::create_dir_durably(&dir).doing("create", &dir)?;
         let (older, partial) = self.list(world)?;
         partial.iter().try_for_each(|path| fs::remove_file(path).doing("remove", path))?;
         let stamp = jiff::Timestamp::from_microsecond(now.0).unwrap_or_default().strftime(STAMP);
         let path = dir.join(format!("{world}-{stamp}.backup"));
-        backup::save(&path, |out| backup::write(world, image, out))?;
+        backup::save(&path, |out| backup::write(world, image, Stoppable { out, may_go_on }))?;
         let others = older.iter().map(|backup| &backup.1).filter(|old| **old != path).rev();
         for old in others.skip(self.keep.get() - 1) {
             fs::remove_file(old).doing("remove", old)?;

@@ -96,7 +96,10 @@ impl Audit {
 /// A checksum of everything that a restart must bring back.
 fn digest(version: &Version) -> u128 {
     let mut sum = Xxh3::new();
-    let Ok(()) = load_parts(version, |part| Ok::<_, std::convert::Infallible>(sum.update(part)));
+    let Ok(()) = load_parts(version, |part| {
+        sum.update(part);
+        Ok::<_, std::convert::Infallible>(())
+    });
     sum.digest128()
 }
 

@@ -5,7 +5,7 @@ use std::num::{NonZeroU8, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::AccessConfig;
+use super::{AccessConfig, Saving};
 use crate::interest::Policy;
 use crate::log::IoMode;
 use crate::runtime::{LinkedModules, WasmOptions};
@@ -41,6 +41,8 @@ pub struct Config {
     pub durability: Durability,
     /// How the log is written.
     pub io: IoMode,
+    /// Snapshots, retention and scheduled backups.
+    pub saving: Saving,
     /// Network threads.
     pub shards: NonZeroUsize,
     /// Update rates and the byte budget.
@@ -67,6 +69,7 @@ impl Config {
             access: AccessConfig::default(),
             durability: Durability::Sync,
             io: IoMode::Auto,
+            saving: Saving::default(),
             shards: NonZeroUsize::new(cores / 4).unwrap_or(NonZeroUsize::MIN),
             policy: Policy::default(),
             waves: NonZeroU8::new(4).expect("not zero"),

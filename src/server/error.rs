@@ -4,7 +4,9 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-use crate::log::{LockError, OpenError, UringUnavailable};
+use crate::history::HistoryError;
+use crate::log::{DiskError, LockError, UringUnavailable};
+use crate::ops::OpsError;
 use crate::runtime::LoadError;
 
 /// Why a server cannot start or go on.
@@ -14,6 +16,9 @@ pub enum ServerError {
     /// Another process has the data directory.
     #[error(transparent)]
     Lock(#[from] LockError),
+    /// The worlds' directory cannot be made or read.
+    #[error(transparent)]
+    Disk(#[from] DiskError),
     /// io_uring was asked for and is not to be had.
     #[error(transparent)]
     Uring(#[from] UringUnavailable),
@@ -23,13 +28,13 @@ pub enum ServerError {
     /// The WebAssembly runtime cannot be set up.
     #[error(transparent)]
     Wasm(#[from] LoadError),
-    /// A world's log is damaged or unreadable.
+    /// A world's files are damaged or unreadable.
     #[error("world `{world}` cannot be opened: {cause}")]
-    Log {
+    Open {
         /// The world.
         world: String,
         /// What is wrong, and where.
-        cause: OpenError,
+        cause: HistoryError,
     },
     /// A world cannot be run, or has stopped.
     #[error("world `{world}`: {why}")]
@@ -112,5 +117,23 @@ impl Refusal {
 impl From<ServerError> for Refusal {
     fn from(error: ServerError) -> Self {
         Self::Unavailable(error.to_string())
+    }
+}
+
+impl From<HistoryError> for Refusal {
+    fn from(error: HistoryError) -> Self {
+        match error {
+            HistoryError::OutOfRange(why) => Self::NotFound(why),
+            other => Self::Unavailable(other.to_string()),
+        }
+    }
+}
+
+impl From<OpsError> for Refusal {
+    fn from(error: OpsError) -> Self {
+        match error {
+            OpsError::History(error) => error.into(),
+            other => Self::Conflict(other.to_string()),
+        }
     }
 }

@@ -3,18 +3,13 @@
 //! A linked module has its plain name. A WebAssembly module is named by its SHA-256, and its file is
 //! durable in the world's `modules/` before any frame names it.
 
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use ring::digest::{SHA256, digest};
 use worldkeep_module::host::Module;
 
-use super::files::write_private;
-use super::{Refusal, ServerError};
-use crate::log::Disk;
+use super::Refusal;
+use crate::history::{HistoryError, WorldFiles, wasm_name};
 use crate::runtime::{LinkedModules, WasmRuntime};
-
-const WASM_PREFIX: &str = "sha256:";
 
 /// What to publish.
 #[derive(Debug, Clone, Copy)]
@@ -41,28 +36,12 @@ pub(super) struct Library {
     pub wasm: WasmRuntime,
 }
 
-fn name_of(wasm: &[u8]) -> String {
-    format!("{WASM_PREFIX}{}", hex::encode(digest(&SHA256, wasm)))
-}
-
-fn path_of(world_dir: &Path, name: &str) -> Option<PathBuf> {
-    Some(world_dir.join("modules").join(format!("{}.wasm", name.strip_prefix(WASM_PREFIX)?)))
-}
-
 impl Library {
     /// A module that a world has run.
-    pub fn reload(&self, world_dir: &Path, name: &str) -> Result<Loaded<'static>, String> {
-        let module = match path_of(world_dir, name) {
+    pub fn reload(&self, files: &WorldFiles, name: &str) -> Result<Loaded<'static>, String> {
+        let module = match files.module(name).map_err(|why| why.to_string())? {
             None => self.linked.get(name)?,
-            Some(path) => {
-                let shown = path.display();
-                let wasm =
-                    std::fs::read(&path).map_err(|why| format!("cannot read {shown}: {why}"))?;
-                if name_of(&wasm) != name {
-                    return Err(format!("{shown} is damaged; put the published file back"));
-                }
-                self.wasm.load(&wasm).map_err(|why| format!("{shown}: {why}"))?
-            }
+            Some(wasm) => self.wasm.load(&wasm).map_err(|why| format!("module `{name}`: {why}"))?,
         };
         Ok(Loaded { name: name.into(), module, wasm: None })
     }
@@ -74,17 +53,13 @@ impl Library {
 
     pub fn load_wasm<'a>(&self, wasm: &'a [u8]) -> Result<Loaded<'a>, Refusal> {
         let module = self.wasm.load(wasm).map_err(|why| Refusal::Invalid(why.to_string()))?;
-        Ok(Loaded { name: name_of(wasm), module, wasm: Some(wasm) })
+        Ok(Loaded { name: wasm_name(wasm), module, wasm: Some(wasm) })
     }
 }
 
 impl Loaded<'_> {
     /// Makes sure that the world has what it needs to run this module after a restart.
-    pub fn store(&self, disk: &dyn Disk, world_dir: &Path) -> Result<(), ServerError> {
-        let Some((wasm, path)) = self.wasm.zip(path_of(world_dir, &self.name)) else {
-            return Ok(());
-        };
-        (disk.create_dir(&world_dir.join("modules")).and_then(|()| write_private(&path, wasm)))
-            .map_err(ServerError::file("write", &path))
+    pub fn store(&self, files: &WorldFiles) -> Result<(), HistoryError> {
+        Ok(self.wasm.map_or(Ok(()), |wasm| files.store_module(&self.name, wasm))?)
     }
 }

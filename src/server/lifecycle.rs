@@ -102,7 +102,7 @@ impl Server {
         let gate = Gate::open(&config.data, &config.access, &health)?;
         let certificate = certificate(&config)?;
         let (listener, nodes, addresses) = bind(&config, &certificate)?;
-        let Config { data, durability, policy, waves, modules, wasm, .. } = config;
+        let Config { data, durability, policy, waves, saving, modules, wasm, .. } = config;
         let library = Library { linked: modules, wasm: WasmRuntime::new(wasm)? };
         let inboxes: Arc<[Inbox]> = nodes.iter().map(|node| Inbox::new(node.waker())).collect();
         let surroundings = Surroundings {
@@ -110,6 +110,7 @@ impl Server {
             durability,
             policy,
             waves,
+            saving,
             library,
             inboxes: inboxes.clone(),
             health: health.clone(),
@@ -203,7 +204,7 @@ impl Server {
         self.stop()
     }
 
-    /// Finishes the calls already taken, seals every log, and tells the players.
+    /// Finishes the calls already taken, seals every log, tells the players, and saves every world.
     pub fn stop(self) -> Result<(), ServerError> {
         let health = self.shared.health.clone();
         drop(self);
@@ -214,12 +215,12 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         self.shared.health.stop(None);
-        self.shared.worlds.stop();
+        let savers = self.shared.worlds.stop();
         for inbox in &*self.shared.inboxes {
             inbox.deliver(Delivery::Stop("the server is stopping".into()));
         }
         self.stop_http.take();
-        self.threads.drain(..).for_each(|thread| _ = thread.join());
+        self.threads.drain(..).chain(savers).for_each(|thread| _ = thread.join());
     }
 }
 

@@ -1,10 +1,11 @@
 //! The process around the engine: worlds, identities, admission and listeners.
 //!
-//! Each network shard has a thread, and each world has three: the executor, the log and the
-//! fan-out. They hand one another whole batches through bounded queues. HTTP runs on one more
+//! Each network shard has a thread, and each world has four: the executor, the log, the
+//! fan-out and the saver. They hand one another whole batches through bounded queues. HTTP runs on one more
 //! thread, off the hot path.
 
 mod access;
+mod background;
 mod binding;
 mod config;
 mod connection;
@@ -25,8 +26,9 @@ pub use access::{
     AccessConfig, Caller, Gate, Issuer, Limit, Network, Pass, Permission, Place, Rate, Role,
     https_trust,
 };
+pub use background::yield_to_play;
 pub use config::{Config, Durability};
 pub use error::{Refusal, ServerError};
 pub use library::Source;
 pub use lifecycle::{Addresses, Server, Stopper};
-pub use world::{LogEntry, PublishOptions, PublishReport, World, WorldStats};
+pub use world::{LogEntry, PublishOptions, PublishReport, SaveStatus, Saving, World, WorldStats};

@@ -1,80 +1,67 @@
-//! The worlds in a data directory: finding, creating, republishing, deleting and stopping them.
+//! The worlds of a server: opening, creating, republishing, forking, deleting and stopping them.
 //!
-//! A world is made under another name and renamed once its log is durable. A world's directory
-//! therefore always holds a world, and one that seems empty is refused, never started afresh.
+//! A world that cannot be opened is stopped: its files are left alone, its name stays taken, and
+//! the others run.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::thread::JoinHandle;
 
-use worldkeep_schema::Timestamp;
+use worldkeep_schema::TxnId;
 
+use super::background::in_background;
 use super::health::lock;
 use super::inbox::Delivery;
 use super::library::Loaded;
 use super::world::{Surroundings, Threads, append, publish_now};
 use super::{PublishOptions, PublishReport, Refusal, ServerError, Source, World};
-use crate::limits::{WORLD_NAME_BYTES_MAX, WORLDS_MAX};
-use crate::log::{Log, LogOptions};
-use crate::runtime::Clock;
+use crate::history::{HistoryError, Moment, create_log};
+use crate::limits::WORLDS_MAX;
+use crate::log::LogOptions;
+use crate::ops::{DRAFT_DIR, Image, WorldDirs, check_name};
 use crate::txn::{Committed, Executor, Strategy};
-
-/// Not a name that a world can have.
-const DRAFT: &str = ".new";
 
 type Running = BTreeMap<String, Threads>;
 
 pub(super) struct Worlds {
-    data: PathBuf,
-    dir: PathBuf,
+    dirs: WorldDirs,
     around: Surroundings,
     open: Mutex<BTreeMap<String, Arc<World>>>,
+    /// Why each world that could not be opened was not.
+    stopped: Mutex<BTreeMap<String, String>>,
     /// Held while a world is created or deleted, so that look-ups need not wait for the disk.
     /// `None` once stopped.
     running: Mutex<Option<Running>>,
 }
 
-fn check_name(name: &str) -> Result<(), Refusal> {
-    let is_allowed = |byte: u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_');
-    if (1..=WORLD_NAME_BYTES_MAX).contains(&name.len()) && name.bytes().all(is_allowed) {
-        return Ok(());
-    }
-    Err(Refusal::Invalid(format!(
-        "a world's name is 1 to {WORLD_NAME_BYTES_MAX} lower-case letters, digits, `-` and `_`"
-    )))
-}
-
 impl Worlds {
     pub fn new(data: &Path, around: Surroundings) -> Self {
-        let running = Mutex::new(Some(Running::new()));
+        let (disk, archive) = (around.disk.clone(), around.saving.archive.clone());
         Self {
-            data: data.into(),
-            dir: data.join("worlds"),
+            dirs: WorldDirs { disk, data: data.into(), archive },
             around,
             open: Mutex::default(),
-            running,
+            stopped: Mutex::default(),
+            running: Mutex::new(Some(Running::new())),
         }
     }
 
-    /// Recovers and starts every world on the disk.
+    /// Recovers and starts every world on the disk. It fails if there are some and none opens.
     pub fn open_all(&self) -> Result<(), ServerError> {
-        let disk = &self.around.disk;
-        disk.create_dir(&self.dir).map_err(ServerError::file("create", &self.dir))?;
-        let mut names = disk.list(&self.dir).map_err(ServerError::file("list", &self.dir))?;
-        names.sort();
-        let mut running = lock(&self.running);
-        for name in names.iter().filter(|name| *name != DRAFT) {
-            if check_name(name).is_ok() && self.dir.join(name).is_dir() {
-                self.start(name, None, running.as_mut().expect("the server is starting"))?;
-            } else {
-                tracing::warn!(
-                    "{} is not a world, and is left alone",
-                    self.dir.join(name).display()
-                );
+        let root = self.dirs.root();
+        self.around.disk.create_dir(&root).map_err(ServerError::file("create", &root))?;
+        let (mut running, mut failures) = (lock(&self.running), Vec::new());
+        let running = running.as_mut().expect("the server is starting");
+        for name in self.dirs.names()? {
+            if let Err(why) = self.start(&name, None, running) {
+                lock(&self.stopped).insert(name, why.to_string());
+                failures.push(why);
             }
         }
-        Ok(())
+        let fatal = failures.pop_if(|_| running.is_empty());
+        failures.iter().for_each(|why| tracing::error!("{why}. That world is stopped"));
+        fatal.map_or(Ok(()), Err)
     }
 
     fn start(
@@ -84,19 +71,60 @@ impl Worlds {
         running: &mut Running,
     ) -> Result<Arc<World>, ServerError> {
         let created = created.map(|(executor, loaded)| (executor, loaded.module.clone()));
-        let (world, threads) = World::open(name, &self.dir.join(name), created, &self.around)?;
+        let (world, threads) = World::open(name, self.dirs.files(name), created, &self.around)?;
         running.insert(name.into(), threads);
         lock(&self.open).insert(name.into(), world.clone());
         Ok(world)
     }
 
+    /// Names the draft and starts it.
+    fn start_draft(
+        &self,
+        name: &str,
+        created: Option<(Executor, &Loaded<'_>)>,
+        running: &mut Option<Running>,
+    ) -> Result<Arc<World>, ServerError> {
+        self.dirs.name_draft(name)?;
+        // Nobody has been told of a world that fails to start, so it goes back to being a draft.
+        let root = self.dirs.root();
+        let undo = |_: &_| _ = self.around.disk.rename(&root.join(name), &root.join(DRAFT_DIR));
+        self.start(name, created, running.as_mut().expect("there was room")).inspect_err(undo)
+    }
+
     pub fn get(&self, name: &str) -> Result<Arc<World>, Refusal> {
-        let world = lock(&self.open).get(name).cloned();
-        world.ok_or_else(|| Refusal::NotFound(format!("there is no world `{name:.64}`")))
+        if let Some(world) = lock(&self.open).get(name) {
+            return Ok(world.clone());
+        }
+        Err(match lock(&self.stopped).contains_key(name) {
+            true => Refusal::Unavailable(format!(
+                "world `{name}` is stopped, since it could not be opened; `worldkeep list` says why"
+            )),
+            false => Refusal::NotFound(format!("there is no world `{name:.64}`")),
+        })
     }
 
     pub fn all(&self) -> Vec<Arc<World>> {
         lock(&self.open).values().cloned().collect()
+    }
+
+    /// The worlds that could not be opened, each with the cause.
+    pub fn stopped(&self) -> BTreeMap<String, String> {
+        lock(&self.stopped).clone()
+    }
+
+    /// The right to make a world of this name.
+    fn room_for(&self, name: &str) -> Result<MutexGuard<'_, Option<Running>>, Refusal> {
+        check_name(name).map_err(Refusal::Invalid)?;
+        let guard = lock(&self.running);
+        let running = guard.as_ref().ok_or_else(Refusal::stopping)?;
+        if running.contains_key(name) || self.dirs.root().join(name).symlink_metadata().is_ok() {
+            return Err(Refusal::Conflict(format!("there is a world `{name}` already")));
+        }
+        if running.len() >= WORLDS_MAX {
+            let why = format!("the server holds its limit of {WORLDS_MAX} worlds");
+            return Err(Refusal::Conflict(why));
+        }
+        Ok(guard)
     }
 
     /// Gives a world a module, creating the world if need be. It returns once that is durable.
@@ -106,34 +134,23 @@ impl Worlds {
         source: Source<'_>,
         options: PublishOptions,
     ) -> Result<PublishReport, Refusal> {
-        check_name(name)?;
+        check_name(name).map_err(Refusal::Invalid)?;
         let loaded = match source {
             Source::Linked(module) => self.around.library.load_linked(module)?,
             Source::Wasm(wasm) => self.around.library.load_wasm(wasm)?,
             Source::Earlier => return self.get(name)?.roll_back(options, &self.around),
         };
-        if let Ok(world) = self.get(name) {
-            return world.publish(&loaded, options, &self.around);
+        match self.get(name) {
+            Err(Refusal::NotFound(_)) => {}
+            world => return world?.publish(&loaded, options),
         }
         let mut executor = Executor::empty(Strategy::Adaptive);
         let (committed, steps) = publish_now(&mut executor, &loaded.to_publish(false, options))?;
-        let mut running = lock(&self.running);
-        let running = running.as_mut().ok_or_else(Refusal::stopping)?;
-        if running.contains_key(name) {
-            return Err(Refusal::Conflict(format!("another publish has just created `{name}`")));
-        }
-        if running.len() >= WORLDS_MAX {
-            return Err(Refusal::Conflict(format!(
-                "the server holds its limit of {WORLDS_MAX} worlds"
-            )));
-        }
+        let mut running = self.room_for(name)?;
         if !options.dry_run {
-            self.create(name, &loaded, &committed)?;
+            self.draft(&loaded, &committed)?;
             let time = executor.version().time();
-            // Nobody has been told of a world that fails to start, so it goes back to being a draft.
-            let undo =
-                |_: &_| _ = self.around.disk.rename(&self.dir.join(name), &self.dir.join(DRAFT));
-            let world = self.start(name, Some((executor, &loaded)), running).inspect_err(undo)?;
+            let world = self.start_draft(name, Some((executor, &loaded)), &mut running)?;
             world.add_logs(time, committed.logs);
         }
         Ok(PublishReport {
@@ -145,54 +162,55 @@ impl Worlds {
         })
     }
 
-    fn create(
-        &self,
-        name: &str,
-        loaded: &Loaded<'_>,
-        first: &Committed,
-    ) -> Result<(), ServerError> {
-        let (disk, draft, world) = (&self.around.disk, self.dir.join(DRAFT), name.to_owned());
-        if draft.exists() {
-            fs::remove_dir_all(&draft).map_err(ServerError::file("remove", &draft))?;
-        }
-        let options = LogOptions { prepare_ahead: false, ..LogOptions::default() };
-        let opened = Log::open(disk.clone(), &draft.join("log"), options, |_| Ok(()));
-        let (mut log, _) =
-            opened.map_err(|cause| ServerError::Log { world: world.clone(), cause })?;
-        loaded.store(&**disk, &draft)?;
-        (append(&mut log, first).and_then(|()| log.seal()))
-            .map_err(|why| ServerError::World { world, why: why.to_string() })?;
-        drop(log);
-        let target = self.dir.join(name);
-        (disk.rename(&draft, &target).and_then(|()| disk.sync_dir(&self.dir)))
-            .map_err(ServerError::file("create", &target))
+    fn draft(&self, loaded: &Loaded<'_>, first: &Committed) -> Result<(), HistoryError> {
+        let (draft, options) = (self.dirs.new_draft()?, LogOptions::default());
+        let mut log =
+            create_log(&draft, LogOptions { prepare_ahead: false, ..options }, first.first_txn)?;
+        loaded.store(&draft)?;
+        Ok(append(&mut log, first).and_then(|()| log.seal())?)
+    }
+
+    /// Makes and starts a world that is `source` at a moment. Returns that moment's transaction.
+    pub fn fork(&self, source: &str, name: &str, moment: Moment) -> Result<TxnId, Refusal> {
+        let source = self.get(source)?;
+        drop(self.room_for(name)?);
+        let image = Image::gather(source.version_at(moment)?, &source.files)?;
+        let (txn, mut running) = (image.version.txn(), self.room_for(name)?);
+        let reason = format!("fork of `{}` at transaction {txn}", source.name());
+        in_background(|| self.dirs.fill_draft(&image, &reason))?;
+        drop(image);
+        self.start_draft(name, None, &mut running)?;
+        Ok(txn)
     }
 
     /// Stops a world, disconnects its players and moves its files aside. Returns where they are.
     pub fn delete(&self, name: &str) -> Result<PathBuf, Refusal> {
         let mut guard = lock(&self.running);
-        let (running, world) = (guard.as_mut().ok_or_else(Refusal::stopping)?, self.get(name)?);
-        let (disk, bin) = (&self.around.disk, self.data.join("deleted"));
-        disk.create_dir(&bin).map_err(ServerError::file("create", &bin))?;
+        let running = guard.as_mut().ok_or_else(Refusal::stopping)?;
+        if lock(&self.stopped).contains_key(name) {
+            let moved_to = self.dirs.move_aside(name).map_err(ServerError::from)?;
+            lock(&self.stopped).remove(name);
+            return Ok(moved_to);
+        }
+        let world = self.get(name)?;
         lock(&self.open).remove(name);
         world.close();
-        running.remove(name).into_iter().for_each(Threads::join);
+        let saver = running.remove(name).map(Threads::join_play);
         self.around
             .inboxes
             .iter()
             .for_each(|inbox| inbox.deliver(Delivery::Deleted(world.clone())));
+        saver.into_iter().for_each(|saver| _ = saver.join());
         let _no_publish_in_progress = world.lock_module();
-        let target = bin.join(format!("{name}-{}", Clock::after(Timestamp(0)).now().0));
-        (fs::rename(self.dir.join(name), &target).and_then(|()| disk.sync_dir(&bin)))
-            .and_then(|()| disk.sync_dir(&self.dir))
-            .map_err(ServerError::file("move the world to", &target))?;
-        Ok(target)
+        let stop = |why: &_| _ = lock(&self.stopped).insert(name.into(), ToString::to_string(why));
+        Ok(self.dirs.move_aside(name).map_err(ServerError::from).inspect_err(stop)?)
     }
 
     /// Lets every world finish the calls it has taken, seal its log and send its last update.
-    pub fn stop(&self) {
+    /// Returns the threads that are saving them.
+    pub fn stop(&self) -> Vec<JoinHandle<()>> {
         let running = lock(&self.running).take();
         self.all().iter().for_each(|world| world.close());
-        running.into_iter().flat_map(Running::into_values).for_each(Threads::join);
+        running.into_iter().flat_map(Running::into_values).map(Threads::join_play).collect()
     }
 }

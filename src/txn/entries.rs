@@ -188,7 +188,7 @@ impl Entry<'_> {
         match self.act {
             Act::Call(_) => apply_effects(version, &mut reader)?,
             Act::Publish { module, is_rollback } => {
-                (<(u8, bool, Timestamp)>::decode(&mut reader)?, reader.text()?);
+                <(u8, bool, Timestamp, String)>::decode(&mut reader)?;
                 apply_publish(version, (module, is_rollback), reader)?;
             }
             Act::Load { .. } => *version = *staged.ok_or(DecodeError::Invalid("end of a load"))?,

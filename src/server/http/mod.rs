@@ -5,6 +5,7 @@ mod extract;
 mod listener;
 mod socket;
 mod visit;
+mod saves;
 
 use std::io;
 use std::sync::Arc;
@@ -25,7 +26,7 @@ use self::extract::{Allowed, Path, Query, read_body, refuse, without_bom};
 use super::access::to;
 use super::binding::Binding;
 use super::lifecycle::Shared;
-use super::{Permission, PublishOptions, Refusal, Source};
+use super::{Permission, PublishOptions, Refusal, Source, World};
 use crate::limits::{HTTP_BODY_BYTES_MAX, PUBLISH_BYTES_MAX};
 
 type Server = State<Arc<Shared>>;
@@ -46,6 +47,9 @@ pub(super) fn serve(
         .route("/v1/worlds/{world}", get(describe).delete(delete))
         .route("/v1/worlds/{world}", put(publish).layer(DefaultBodyLimit::max(PUBLISH_BYTES_MAX)))
         .route("/v1/worlds/{world}/rollback", post(rollback))
+        .route("/v1/worlds/{world}/save", post(saves::save))
+        .route("/v1/worlds/{world}/backup", get(saves::backup))
+        .route("/v1/worlds/{world}/fork", post(saves::fork))
         .route("/v1/worlds/{world}/logs", get(logs))
         .route("/v1/worlds/{world}/call/{reducer}", post(call))
         .fallback(async || Refusal::NotFound("there is no such route".into()))
@@ -65,17 +69,27 @@ async fn aside(work: impl FnOnce() -> Result<Value, Refusal> + Send + 'static) -
 }
 
 async fn health(State(shared): Server) -> Answer {
-    match shared.health.complaint() {
-        Some(why) => Err(Refusal::Unavailable(why)),
-        None => Ok(Json(json!({ "status": "ok" }))),
+    let cannot_save =
+        || shared.worlds.all().iter().find_map(|world| world.save_status().snapshot_error);
+    match (shared.health.complaint().or_else(cannot_save), shared.worlds.stopped().len()) {
+        (Some(why), _) => Err(Refusal::Unavailable(why)),
+        (None, 0) => Ok(Json(json!({ "status": "ok" }))),
+        // A restart would not mend them, and would put the other worlds' players off.
+        (None, stopped) => Ok(Json(json!({ "status": "degraded", "stopped_worlds": stopped }))),
     }
 }
 
 async fn status(State(shared): Server, _: Allowed<to::ReadEverything>) -> Json<Value> {
     let worlds = shared.worlds.all();
-    let worlds: Map<_, _> =
-        worlds.iter().map(|world| (world.name().into(), json!(world.stats()))).collect();
-    Json(json!({ "players": shared.players.load(Ordering::Relaxed), "worlds": worlds }))
+    let summary = |world: &Arc<World>| {
+        let mut summary = json!(world.stats());
+        summary["saves"] = json!(world.save_status());
+        (world.name().into(), summary)
+    };
+    let worlds: Map<_, _> = worlds.iter().map(summary).collect();
+    Json(
+        json!({ "players": shared.players.load(Ordering::Relaxed), "worlds": worlds, "stopped": shared.worlds.stopped() }),
+    )
 }
 
 async fn list(State(shared): Server, _: Allowed<to::ReadEverything>) -> Json<Value> {
@@ -83,7 +97,12 @@ async fn list(State(shared): Server, _: Allowed<to::ReadEverything>) -> Json<Val
         let version = world.version();
         json!({ "world": world.name(), "module": version.module(), "txn": version.txn().0 })
     });
-    Json(summaries.collect())
+    let stopped = shared.worlds.stopped().into_iter();
+    Json(
+        summaries
+            .chain(stopped.map(|(name, why)| json!({ "world": name, "stopped": why })))
+            .collect(),
+    )
 }
 
 /// Those who may not read everything see the tables they may read and the reducers they may call.

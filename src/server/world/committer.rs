@@ -11,6 +11,7 @@ use worldkeep_module::host::Level;
 use worldkeep_schema::{Schema, Timestamp};
 
 use super::intake::{InHand, Step};
+use super::saver::Checkpoint;
 use super::swap::{Swap, SwapOutcome};
 use super::{Calls, Ticket, World};
 use crate::limits::{BATCH_MS, RUN_AHEAD_BYTES_MAX, RUN_AHEAD_CALLS_MAX};
@@ -27,6 +28,8 @@ pub(super) struct Group {
     pub refused: Vec<(Ticket, Outcome)>,
     /// The publish that the group starts with.
     pub swap: Option<(SyncSender<SwapOutcome>, SwapOutcome)>,
+    /// Who is waiting for the log to start a segment after the group.
+    pub checkpoints: Vec<Checkpoint>,
     calls: usize,
     bytes: usize,
 }
@@ -91,7 +94,9 @@ impl Committer {
             let next_due = self.scheduler.next_due(self.executor.version());
             let next_due = next_due.and_then(|due| self.clock.instant_of(due));
             let in_hand = InHand {
-                has_group: !self.group.batches.is_empty() || self.group.swap.is_some(),
+                has_group: !self.group.batches.is_empty()
+                    || self.group.swap.is_some()
+                    || !self.group.checkpoints.is_empty(),
                 is_full: self.group.calls >= RUN_AHEAD_CALLS_MAX
                     || self.group.bytes >= RUN_AHEAD_BYTES_MAX,
                 has_leftovers: !self.calls.is_empty(),
@@ -107,6 +112,7 @@ impl Committer {
                     }
                 }
                 Step::Swap(swap) => self.swap(swap),
+                Step::Checkpoints(asked) => self.group.checkpoints.extend(asked),
                 Step::HandOver => {
                     let (version, stats) = (self.executor.version().clone(), self.executor.stats());
                     if self.log.send((std::mem::take(&mut self.group), version, stats)).is_err() {

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use triomphe::Arc;
 
 use super::Calls;
+use super::saver::Checkpoint;
 use super::swap::Swap;
 use crate::limits::{INTAKE_BYTES_MAX, INTAKE_CALLS_MAX, LINGER_MS};
 use crate::server::Refusal;
@@ -19,6 +20,7 @@ struct State {
     run_at: Option<Instant>,
     is_urgent: bool,
     swap: Option<Swap>,
+    checkpoints: Vec<Checkpoint>,
     is_log_busy: bool,
     is_closed: bool,
     has_failed: bool,
@@ -48,6 +50,8 @@ pub(super) enum Step {
     Run(Vec<Calls>),
     /// Switch modules. No results are in hand, so the publish starts a group.
     Swap(Swap),
+    /// Pass these on to the log with the next group.
+    Checkpoints(Vec<Checkpoint>),
     Stop,
 }
 
@@ -91,6 +95,12 @@ impl Intake {
         Ok(())
     }
 
+    pub fn submit_checkpoint(&self, checkpoint: Checkpoint) -> Result<(), Refusal> {
+        self.lock_open()?.checkpoints.push(checkpoint);
+        self.changed.notify_one();
+        Ok(())
+    }
+
     /// Waits until the executor has something to do.
     pub fn next_step(&self, in_hand: InHand) -> Step {
         let mut state = lock(&self.state);
@@ -104,6 +114,9 @@ impl Intake {
             }
             if let Some(swap) = state.swap.take_if(|_| !in_hand.has_group) {
                 return Step::Swap(swap);
+            }
+            if !state.checkpoints.is_empty() {
+                return Step::Checkpoints(std::mem::take(&mut state.checkpoints));
             }
             if in_hand.has_leftovers && !in_hand.is_full {
                 return Step::Run(Vec::new());

@@ -9,6 +9,7 @@ use worldkeep_net::wire::Reply;
 
 use super::committer::{Group, HandOver};
 use super::open::append;
+use super::saver::Checkpoint;
 use super::{Control, Ticket, World};
 use crate::interest::SessionId;
 use crate::limits::SEAL_IDLE_MS;
@@ -25,32 +26,43 @@ pub(super) struct Logger {
     pub inboxes: Arc<[Inbox]>,
 }
 
-/// However this thread ends, the world's other two must not wait for it.
-impl Drop for Logger {
+/// However this thread ends, the world's others must not wait for it.
+struct CloseOnDrop(Arc<World>);
+
+impl Drop for CloseOnDrop {
     fn drop(&mut self) {
-        self.world.intake.abandon();
-        self.world.mailbox.close();
+        self.0.intake.abandon();
+        self.0.mailbox.close();
+        self.0.desk.close(None);
     }
 }
 
 impl Logger {
     pub fn run(mut self, groups: &Receiver<HandOver>) -> Result<(), String> {
+        let _guard = CloseOnDrop(self.world.clone());
         self.serve(groups)
-            .map_err(|why| format!("world `{}` cannot be saved: {why}", self.world.name))
+            .map_err(|why| format!("world `{}` cannot be saved: {why}", self.world.name))?;
+        self.world.desk.close(Some(self.log));
+        Ok(())
     }
 
     fn serve(&mut self, groups: &Receiver<HandOver>) -> Result<(), WriteError> {
         // When acknowledged frames must be synced, and when the log is to be sealed.
         let mut sync_at: Option<Instant> = None;
         let mut seal_at = Some(Instant::now());
+        let mut segment = self.log.mark();
         loop {
+            if std::mem::replace(&mut segment, self.log.mark()) != segment {
+                self.world.desk.note_segment(segment);
+            }
             let received = match sync_at.into_iter().chain(seal_at).min() {
                 Some(at) => groups.recv_timeout(at.saturating_duration_since(Instant::now())),
                 None => groups.recv().map_err(RecvTimeoutError::from),
             };
             let now = Instant::now();
             match received {
-                Ok(handed) => {
+                Ok(mut handed) => {
+                    let checkpoints = std::mem::take(&mut handed.0.checkpoints);
                     let group = &handed.0;
                     group.batches.iter().try_for_each(|batch| append(&mut self.log, &batch.0))?;
                     match self.durability {
@@ -69,6 +81,9 @@ impl Logger {
                         seal_at = Some(now + Duration::from_millis(SEAL_IDLE_MS));
                     }
                     self.release(handed);
+                    for Checkpoint { after, reply } in checkpoints {
+                        _ = reply.send((self.world.version(), self.log.checkpoint(after)?));
+                    }
                     self.world.intake.note_log_idle();
                 }
                 Err(RecvTimeoutError::Timeout) => {}

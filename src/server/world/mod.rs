@@ -1,4 +1,4 @@
-//! A running world: calls go in at the intake and pass through its three threads.
+//! A running world: calls go in at the intake and pass through its executor, log and fan-out threads.
 //!
 //! Only the log thread publishes a version or releases an outcome, and only after the disk has the
 //! frames behind it. Failed and read-only calls wait too, since they saw uncommitted data.
@@ -10,9 +10,9 @@ mod intake;
 mod logger;
 mod module_log;
 mod open;
+mod saver;
 mod swap;
 
-use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -28,11 +28,14 @@ use self::intake::Intake;
 pub use self::module_log::LogEntry;
 use self::module_log::ModuleLog;
 pub(super) use self::open::{Surroundings, Threads, append};
+use self::saver::Desk;
+pub use self::saver::{SaveStatus, Saving};
 pub(super) use self::swap::publish_now;
 pub use self::swap::{PublishOptions, PublishReport};
 use super::binding::Binding;
 use super::health::lock;
 use super::{Caller, Refusal};
+use crate::history::WorldFiles;
 use crate::interest::SessionId;
 use crate::store::{Published, Version};
 use crate::txn::{LogLine, Origin};
@@ -64,7 +67,8 @@ pub struct WorldStats {
 /// A world that is being served.
 pub struct World {
     name: String,
-    dir: PathBuf,
+    pub(super) files: WorldFiles,
+    desk: Desk,
     module: Mutex<Arc<dyn Module>>,
     intake: Intake,
     mailbox: Mailbox,

@@ -1,26 +1,28 @@
-//! Recovering a world from its log, and starting its threads.
+//! Recovering a world from its files, and starting its threads.
 
 use std::num::NonZeroU8;
-use std::path::Path;
 use std::sync::mpsc::sync_channel;
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use worldkeep_module::host::Module;
-use worldkeep_schema::Schema;
 
 use super::committer::Committer;
 use super::logger::Logger;
-use super::{PublishOptions, World, fanout, publish_now};
+use super::saver::{Desk, Saver};
+use super::{PublishOptions, Saving, World, fanout, publish_now};
+use crate::history::{self, HistoryError, Opened, Progress, WorldFiles};
 use crate::interest::Policy;
+use crate::limits::PROGRESS_PERIOD_MS;
 use crate::log::{Disk, Frame, Log, LogOptions, WriteError};
+use crate::server::background::on_own_workers;
 use crate::server::health::Health;
 use crate::server::inbox::Inbox;
 use crate::server::library::Library;
 use crate::server::{Durability, ServerError};
 use crate::store::{Published, Version};
-use crate::txn::{Committed, Executor, Strategy, apply_frame};
+use crate::txn::{Committed, Executor, Strategy};
 
 /// What every world of a server shares.
 pub(in crate::server) struct Surroundings {
@@ -28,17 +30,23 @@ pub(in crate::server) struct Surroundings {
     pub durability: Durability,
     pub policy: Policy,
     pub waves: NonZeroU8,
+    pub saving: Saving,
     pub library: Library,
     pub inboxes: Arc<[Inbox]>,
     pub health: Arc<Health>,
 }
 
-pub(in crate::server) struct Threads([JoinHandle<()>; 3]);
+pub(in crate::server) struct Threads {
+    play: [JoinHandle<()>; 3],
+    saver: JoinHandle<()>,
+}
 
 impl Threads {
-    pub fn join(self) {
+    /// Waits until every call is answered. The thread returned may still be saving the world.
+    pub fn join_play(self) -> JoinHandle<()> {
         // A panic has been reported to `Health` by the thread itself.
-        self.0.into_iter().for_each(|thread| _ = thread.join());
+        self.play.into_iter().for_each(|thread| _ = thread.join());
+        self.saver
     }
 }
 
@@ -58,17 +66,21 @@ impl World {
     /// put in transient tables.
     pub(in crate::server) fn open(
         name: &str,
-        dir: &Path,
+        files: WorldFiles,
         created: Option<(Executor, Arc<dyn Module>)>,
         around: &Surroundings,
     ) -> Result<(Arc<Self>, Threads), ServerError> {
-        let (mut log, version) = recover(name, &dir.join("log"), around)?;
-        let resumed = created.map_or_else(|| resume(&mut log, version, dir, &around.library), Ok);
+        let recovered = on_own_workers("recover", || {}, || recover(name, &files));
+        let Opened { version, mut log, keeper, skipped, recovery, .. } =
+            recovered.map_err(|cause| ServerError::Open { world: name.into(), cause })?;
+        let resumed =
+            created.map_or_else(|| resume(&mut log, version, &files, &around.library), Ok);
         let (executor, module) =
             resumed.map_err(|why| ServerError::World { world: name.into(), why })?;
         let world = Arc::new(Self {
             name: name.into(),
-            dir: dir.into(),
+            files,
+            desk: Desk::new(log.mark(), keeper.newest()),
             module: Mutex::new(module),
             intake: Default::default(),
             mailbox: Default::default(),
@@ -85,49 +97,47 @@ impl World {
         let logger = Logger { world: world.clone(), log, durability, inboxes };
         let Surroundings { policy, waves, .. } = *around;
         let (served, inboxes) = (world.clone(), around.inboxes.clone());
-        let threads = Threads([
+        let unsaved = if skipped.is_empty() { recovery.bytes } else { u64::MAX };
+        let saver = Saver::new(world.clone(), keeper, around.saving.clone(), unsaved);
+        let play = [
             around.health.spawn(format!("log {name}"), move || logger.run(&received))?,
             around.health.spawn(format!("run {name}"), move || committer.run())?,
             around
                 .health
                 .spawn(format!("fan {name}"), move || fanout::run(&served, policy, waves, &inboxes))
                 .inspect_err(|_| world.close())?,
-        ]);
-        Ok((world, threads))
+        ];
+        let saver = around.health.spawn(format!("save {name}"), move || saver.run());
+        Ok((world.clone(), Threads { play, saver: saver.inspect_err(|_| world.close())? }))
     }
 }
 
-fn recover(name: &str, dir: &Path, around: &Surroundings) -> Result<(Log, Version), ServerError> {
-    let no_log = || ServerError::World {
-        world: name.into(),
-        why: format!(
-            "{} holds no log; restore it, or move the world's directory away",
-            dir.display()
-        ),
-    };
-    if matches!(around.disk.list(dir), Ok(names) if names.is_empty()) || !dir.exists() {
-        return Err(no_log());
-    }
-    let (started, mut version) =
-        (Instant::now(), Version::new(Schema::default()).expect("an empty schema"));
-    let apply = |frame: Frame<'_>| {
-        apply_frame(&mut version, frame.payload).map_err(|why| why.to_string())?;
-        match version.txn().0 + 1 == frame.first_txn + u64::from(frame.txn_count) {
-            true => Ok(()),
-            false => Err("the frame's header and its payload count different transactions".into()),
+fn recover(name: &str, files: &WorldFiles) -> Result<Opened, HistoryError> {
+    let (started, period) = (Instant::now(), Duration::from_millis(PROGRESS_PERIOD_MS));
+    let mut next_line = started + period;
+    let opened = history::open(files, LogOptions::default(), &mut |Progress { txn, about }| {
+        if Instant::now() >= next_line {
+            tracing::info!("world `{name}`: replayed to transaction {txn} of about {about}");
+            next_line = Instant::now() + period;
         }
-    };
-    let opened = Log::open(around.disk.clone(), dir, LogOptions::default(), apply);
-    let (log, recovery) = opened.map_err(|cause| ServerError::Log { world: name.into(), cause })?;
-    if let Some(torn) = &recovery.torn_tail {
+    })?;
+    let base = opened
+        .snapshot
+        .map_or("its log".into(), |txn| format!("the snapshot at {txn} and its log"));
+    for fault in &opened.skipped {
+        tracing::error!(
+            "world `{name}`: {fault}. It is left as it is, and the world is rebuilt from {base}, with \
+             nothing lost. Check the disk, and run `worldkeep repair {name}`"
+        );
+    }
+    if let Some(torn) = &opened.recovery.torn_tail {
         tracing::warn!("world `{name}`: {torn}");
     }
-    if recovery.frames == 0 {
-        return Err(no_log());
-    }
-    let (txn, seconds) = (recovery.last_txn, started.elapsed().as_secs_f32());
-    tracing::info!("world `{name}` is open at transaction {txn}, after {seconds:.2} s of replay");
-    Ok((log, version))
+    let (txn, seconds) = (opened.version.txn(), started.elapsed().as_secs_f32());
+    tracing::info!(
+        "world `{name}` is open at transaction {txn}, from {base}, after {seconds:.2} s"
+    );
+    Ok(opened)
 }
 
 /// Loads a recovered world's module. A linked one may have changed with the program, and is then
@@ -135,10 +145,10 @@ fn recover(name: &str, dir: &Path, around: &Surroundings) -> Result<(Log, Versio
 fn resume(
     log: &mut Log,
     version: Version,
-    dir: &Path,
+    files: &WorldFiles,
     library: &Library,
 ) -> Result<(Executor, Arc<dyn Module>), String> {
-    let loaded = library.reload(dir, version.module().ok_or("its log names no module")?)?;
+    let loaded = library.reload(files, version.module().ok_or("its log names no module")?)?;
     if version.schema() == loaded.module.schema() {
         return Ok((
             Executor::new(version, loaded.module.clone(), Strategy::Adaptive),

@@ -14,6 +14,7 @@ use worldkeep_module::host::Module;
 use super::{Surroundings, World};
 use crate::runtime::Clock;
 use crate::server::Refusal;
+use crate::server::background::on_own_workers;
 use crate::server::health::lock;
 use crate::server::identity::random_seed;
 use crate::server::library::Loaded;
@@ -71,18 +72,13 @@ impl Loaded<'_> {
     }
 }
 
-/// Publishes to an executor that is not serving, on workers of its own: the shared ones send every
-/// world's updates.
+/// Publishes to an executor that is not serving.
 pub(in crate::server) fn publish_now(
     executor: &mut Executor,
     publish: &Publish,
 ) -> Result<(Committed, Vec<Step>), PublishError> {
     let time = Clock::after(executor.version().time()).now();
-    let mut run = || executor.publish(publish, time, random_seed());
-    match rayon::ThreadPoolBuilder::new().thread_name(|_| "rehearse".into()).build() {
-        Ok(workers) => workers.install(run),
-        Err(_) => run(),
-    }
+    on_own_workers("rehearse", || {}, || executor.publish(publish, time, random_seed()))
 }
 
 impl From<PublishError> for Refusal {
@@ -109,9 +105,8 @@ impl World {
         &self,
         loaded: &Loaded<'_>,
         options: PublishOptions,
-        around: &Surroundings,
     ) -> Result<PublishReport, Refusal> {
-        self.swap(&mut self.lock_module(), (loaded, false), options, around)
+        self.swap(&mut self.lock_module(), (loaded, false), options)
     }
 
     pub(in crate::server) fn roll_back(
@@ -121,8 +116,8 @@ impl World {
     ) -> Result<PublishReport, Refusal> {
         let (mut running, version) = (self.lock_module(), self.version());
         let only = || Refusal::Conflict(format!("world `{}` has no earlier module", self.name));
-        let loaded = around.library.reload(&self.dir, version.earlier_module().ok_or_else(only)?);
-        self.swap(&mut running, (&loaded.map_err(Refusal::Conflict)?, true), options, around)
+        let loaded = around.library.reload(&self.files, version.earlier_module().ok_or_else(only)?);
+        self.swap(&mut running, (&loaded.map_err(Refusal::Conflict)?, true), options)
     }
 
     fn swap(
@@ -130,7 +125,6 @@ impl World {
         running: &mut Arc<dyn Module>,
         (loaded, is_rollback): (&Loaded<'_>, bool),
         options: PublishOptions,
-        around: &Surroundings,
     ) -> Result<PublishReport, Refusal> {
         let (version, module) = (self.version(), loaded.name.clone());
         let changed = version.module() != Some(&module);
@@ -145,7 +139,7 @@ impl World {
             return Ok(report);
         }
         self.intake.check_open()?;
-        loaded.store(&*around.disk, &self.dir)?;
+        loaded.store(&self.files)?;
         let (reply, answer) = sync_channel(1);
         self.intake.submit_swap(Swap { publish, reply })?;
         let unknown = |_| {

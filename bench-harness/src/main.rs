@@ -34,7 +34,7 @@ struct Cli {
 }
 
 /// What every workload is told.
-#[derive(clap::Args)]
+#[derive(clap::Args, Clone)]
 struct Options {
     /// Measure for 10 s instead of 30, and end within 40 s.
     #[arg(long, global = true)]

@@ -123,6 +123,13 @@ impl Process {
         Ok(kill_process(Pid::from_child(&self.child), signal)?)
     }
 
+    /// Its resident memory, files that it has mapped included.
+    pub fn resident_bytes(&self) -> Result<u64> {
+        let statm = std::fs::read_to_string(format!("/proc/{}/statm", self.id()))?;
+        let pages: u64 = statm.split(' ').nth(1).context("statm is cut short")?.parse()?;
+        Ok(pages * rustix::param::page_size() as u64)
+    }
+
     /// The user and system time of all its threads, io_uring's workers among them.
     pub fn cpu_seconds(&self) -> Result<f64> {
         let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.id()))?;

@@ -1,6 +1,6 @@
 //! A real `worldkeep serve` on loopback, with one world in a directory of its own.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -15,7 +15,7 @@ use crate::modules::{self, Backend};
 use crate::process::{self, Process};
 use crate::{Options, hardware};
 
-/// The wait for the server to be ready, which after a crash includes replaying its whole log.
+/// The wait for the server to be ready, which after a crash includes replaying its log.
 const START_WAIT: Duration = Duration::from_secs(300);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(120);
 const ANY_PORT: &str = "127.0.0.1:0";
@@ -28,12 +28,23 @@ pub struct Server {
     pub world: &'static str,
     pub transport: Transport,
     pub file_system: Option<String>,
-    owner_token: String,
+    pub owner_token: String,
+    flags: &'static [&'static str],
     directory: TempDir,
 }
 
 impl Server {
     pub fn start(options: &Options, world: &'static str, transport: Transport) -> Result<Self> {
+        Self::start_with(options, world, transport, &[])
+    }
+
+    /// Likewise, with more flags for `serve`.
+    pub fn start_with(
+        options: &Options,
+        world: &'static str,
+        transport: Transport,
+        flags: &'static [&'static str],
+    ) -> Result<Self> {
         // The build directory is on a real disk more often than /tmp is.
         let root = options.data_root.clone().map_or_else(process::own_directory, Ok)?;
         let directory = TempDir::with_prefix_in("bench-data-", std::path::absolute(&root)?)
@@ -42,10 +53,10 @@ impl Server {
         if let Some(kind @ ("tmpfs" | "ramfs")) = file_system.as_deref() {
             eprintln!("warning: the data is on {kind}, where a sync is free; try --data-root");
         }
-        let (process, info) = launch(directory.path(), transport)?;
+        let (process, info) = launch(directory.path(), transport, flags)?;
         let token = std::fs::read_to_string(directory.path().join("data/admin.token"));
         let owner_token = token.context("cannot read the owner's token")?.trim().into();
-        let server = Self { process, info, world, transport, file_system, owner_token, directory };
+        let server = Self { process, info, world, transport, file_system, owner_token, flags, directory };
         match options.backend {
             Backend::Wasm => server.publish(&modules::build(world)?)?,
             Backend::Linked => {
@@ -63,11 +74,25 @@ impl Server {
     /// Kills the server with no warning and starts it again. Returns how long the start took.
     pub fn crash_and_restart(&mut self) -> Result<Duration> {
         eprintln!("killing the server and starting it again");
+        self.kill()?;
+        self.restart()
+    }
+
+    pub fn kill(&mut self) -> Result<()> {
         self.process.signal(Signal::KILL)?;
-        self.process.wait(Instant::now() + START_WAIT)?;
+        self.process.wait(Instant::now() + START_WAIT).map(drop)
+    }
+
+    /// Starts a server that has been killed. Returns how long it took to be ready.
+    pub fn restart(&mut self) -> Result<Duration> {
         let started = Instant::now();
-        (self.process, self.info) = launch(self.directory.path(), self.transport)?;
+        (self.process, self.info) = launch(self.directory.path(), self.transport, self.flags)?;
         Ok(started.elapsed())
+    }
+
+    /// A path in the temporary directory, whose `data` is the server's.
+    pub fn path(&self, relative: &str) -> PathBuf {
+        self.directory.path().join(relative)
     }
 
     /// Calls a reducer as the owner.
@@ -88,7 +113,7 @@ impl Server {
         Ok(load_bot::fetch_rows(&target, self.world, Some(&self.owner_token), table)?)
     }
 
-    fn request(&self, method: &str, route: &str, body: &[u8]) -> Result<Value> {
+    pub fn request(&self, method: &str, route: &str, body: &[u8]) -> Result<Value> {
         let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
         let agent = config.timeout_global(Some(REQUEST_TIMEOUT)).build().new_agent();
         let request = ureq::http::Request::builder()
@@ -106,11 +131,11 @@ impl Server {
     }
 }
 
-fn launch(directory: &Path, transport: Transport) -> Result<(Process, ServerInfo)> {
+fn launch(directory: &Path, transport: Transport, flags: &[&str]) -> Result<(Process, ServerInfo)> {
     let mut command = process::sibling("worldkeep")?;
     // Running in its own directory keeps it from finding the caller's worldkeep.toml.
     command.current_dir(directory).args(["serve", "--data", "data", "--listen", ANY_PORT]);
-    command.args(["--durability", "sync", "--json"]);
+    command.args(["--durability", "sync", "--json"]).args(flags);
     if transport == Transport::Laminar {
         command.args(["--laminar", ANY_PORT]);
     }

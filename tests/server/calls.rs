@@ -30,7 +30,7 @@ fn a_refused_call_names_its_cause_changes_nothing_and_keeps_the_connection() {
         }
         let huge = client.call("transfer", &("x".repeat(600_000),));
         assert!(matches!(huge, Err(Error::ArgsTooLarge(_))));
-        assert_eq!(commit(client, "transfer", (0u32, 1u32, 30i64)).0, 2);
+        assert_eq!(commit(client, "transfer", (0u32, 1u32, 30i64)).0, 3);
         assert_eq!(site.rows::<(u32, i64)>("bank", "account"), [(0, 70), (1, 130)]);
     }
 }

@@ -19,8 +19,8 @@ fn publish_and_call_report_on_the_right_stream_with_the_right_exit_code() {
     for (token, line, stdout) in [
         (owner, "publish b --example bank", created),
         (owner, "publish b --example bank", "world `b` already runs `bank`\n"),
-        (owner, "call b seed 2 9007199254740993", "committed at transaction 1\n"),
-        (None, "call b transfer 0 1 9007199254740993 --json", "{\"txn\":2}\n"),
+        (owner, "call b seed 2 9007199254740993", "committed at transaction 2\n"),
+        (None, "call b transfer 0 1 9007199254740993 --json", "{\"txn\":3}\n"),
     ] {
         let ended = run(token, line);
         assert_eq!((ended.code, &*ended.stdout, &*ended.stderr), (Some(0), stdout, ""));

@@ -111,12 +111,15 @@ fn log_files(dir: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     entries.map(|entry| entry.unwrap().path()).map(|p| (p.clone(), fs::read(p).unwrap())).collect()
 }
 
-/// A stopped bank that has moved 54,321, with its last segment and where the frames there end.
+/// A killed bank that has moved 54,321 and then 1, with its segment and where the frames there end.
 fn stopped_bank(dir: &Path) -> (PathBuf, Vec<u8>, usize) {
     let server = Process::serve(dir);
     server.open_bank(dir, 2);
-    commit(&mut server.connect("bank", None), "transfer", (0u32, 1u32, 54_321i64));
-    assert_eq!(server.terminate().code(), Some(0));
+    let mut client = server.connect("bank", None);
+    for amount in [54_321i64, 1] {
+        commit(&mut client, "transfer", (0u32, 1u32, amount));
+    }
+    drop((client, server));
     let mut files = log_files(dir).into_iter();
     let (path, bytes) = files.rfind(|(path, _)| path.extension() == Some("log".as_ref())).unwrap();
     let end = bytes.iter().rposition(|&byte| byte != 0).unwrap();
@@ -131,11 +134,11 @@ fn a_torn_tail_is_dropped_with_a_message() {
     fs::write(path, bytes).unwrap();
     let server = Process::serve(dir.path());
     assert_mentions(server.stderr(), "of an unfinished write");
-    assert_eq!(balances(&server), [945_679, 1_054_321]);
+    assert_eq!(balances(&server), [945_678, 1_054_322]);
 }
 
 #[test]
-fn damage_to_the_last_acknowledged_call_stops_the_start_and_changes_no_file() {
+fn damage_to_an_acknowledged_call_stops_the_start_and_changes_no_file() {
     let dir = tempfile::tempdir().unwrap();
     let (path, mut bytes, end) = stopped_bank(dir.path());
     let amount = bytes[..end].windows(8).rposition(|at| at == 54_321i64.to_le_bytes()).unwrap();

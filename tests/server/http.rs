@@ -37,8 +37,8 @@ fn each_route_answers_in_json() {
     for created in [true, false] {
         assert_eq!(ok("PUT /v1/worlds/b?example=bank", owner, "")["created"], created);
     }
-    assert_eq!(ok("POST /v1/worlds/b/call/seed", owner, "[2, 10]"), json!({ "txn": 1 }));
-    assert_eq!(ok("POST /v1/worlds/b/call/transfer", guest, "\u{feff}[0, 1, \"3\"]\r\n")["txn"], 2);
+    assert_eq!(ok("POST /v1/worlds/b/call/seed", owner, "[2, 10]"), json!({ "txn": 2 }));
+    assert_eq!(ok("POST /v1/worlds/b/call/transfer", guest, "\u{feff}[0, 1, \"3\"]\r\n")["txn"], 3);
     assert_eq!(ok("GET /v1/status", owner, "")["worlds"]["b"]["calls"], 2);
     assert_eq!(identity["identity"], server.connect("b", guest).identity().unwrap().to_string());
 

@@ -54,7 +54,7 @@ fn a_frame_that_does_not_follow_from_the_world_is_refused_with_the_reason() {
     let refusal = |frame: &[u8]| apply_frame(&mut replay(&world.frames), frame).unwrap_err();
     assert_eq!(
         refusal(&world.frames[1]).to_string(),
-        "transaction 2 does not follow from the state of table `account`"
+        "transaction 3 does not follow from the state of table `account`"
     );
     let mut retyped = bank::module().schema().clone();
     retyped.tables[0].columns[1].ty = Type::String;

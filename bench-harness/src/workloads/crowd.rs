@@ -12,9 +12,9 @@ use crate::server::Server;
 pub struct Args {
     /// The size of the crowd.
     #[arg(long, default_value_t = 1000)]
-    players: usize,
+    pub players: usize,
     #[command(flatten)]
-    link: Link,
+    pub link: Link,
 }
 
 pub fn run(args: &Args, options: &Options) -> Result<Report> {

@@ -2,6 +2,10 @@
 
 mod crowd;
 mod executor;
+mod memory;
+mod records;
+mod recovery;
+mod saves;
 mod swap;
 mod sweep;
 mod transfer;
@@ -24,6 +28,12 @@ pub enum Workload {
     Sweep,
     /// Code-only swaps under a crowd, and adding a column to 1,000,000 rows.
     Swap(crowd::Args),
+    /// Resident memory for 10,000,000 rows of 32 bytes.
+    Memory(records::Args),
+    /// A restart on 10,000,000 rows, from a snapshot and from the log alone.
+    Recovery(records::Args),
+    /// A crowd beside a large world, left alone and then under snapshots and backups.
+    Saves(crowd::Args),
 }
 
 impl Workload {
@@ -34,6 +44,9 @@ impl Workload {
             Self::Executor(args) => ("executor", executor::run(args, options)?),
             Self::Sweep => ("sweep", sweep::run(options)?),
             Self::Swap(args) => ("swap", swap::run(args, options)?),
+            Self::Memory(args) => ("memory", memory::run(args, options)?),
+            Self::Recovery(args) => ("recovery", recovery::run(args, options)?),
+            Self::Saves(args) => ("saves", saves::run(args, options)?),
         };
         let is_linked = name == "executor" || options.backend == Backend::Linked;
         report.set("backend", if is_linked { "linked" } else { "wasm" });

@@ -56,7 +56,8 @@ impl Server {
         let (process, info) = launch(directory.path(), transport, flags)?;
         let token = std::fs::read_to_string(directory.path().join("data/admin.token"));
         let owner_token = token.context("cannot read the owner's token")?.trim().into();
-        let server = Self { process, info, world, transport, file_system, owner_token, flags, directory };
+        let server =
+            Self { process, info, world, transport, file_system, owner_token, flags, directory };
         match options.backend {
             Backend::Wasm => server.publish(&modules::build(world)?)?,
             Backend::Linked => {

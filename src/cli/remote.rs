@@ -1,7 +1,7 @@
 //! Talking to a running server over HTTP.
 
-use std::path::PathBuf;
 use std::io::{BufReader, Read};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};

@@ -10,11 +10,12 @@ use ring::hmac;
 use worldkeep_schema::Identity;
 
 use super::ServerError;
-use super::files::write_private;
+use crate::ops::private::write_private;
 
 /// The identity of whoever holds `admin.token`.
 pub(super) const OWNER: Identity = Identity([0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1]);
 
+pub(super) const KEY_FILE: &str = "identity.key";
 const KEY_HEADER: &str = "worldkeep-identity-key-1";
 const TOKEN_PREFIX: &str = "wk1";
 
@@ -34,20 +35,14 @@ pub(super) fn random_seed() -> u64 {
 impl Keys {
     /// Reads the key in `data`, or makes it. Says whether it is new.
     pub fn load_or_create(data: &Path) -> Result<(Self, bool), ServerError> {
-        let (path, mut is_new) = (data.join("identity.key"), false);
-        let secret = match fs::read(&path) {
-            Ok(bytes) => parse_key(&bytes),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                let secret = random();
-                let text = format!("{KEY_HEADER}\n{}\n", hex::encode(secret));
-                write_private(&path, text.as_bytes()).map_err(ServerError::file("write", &path))?;
-                is_new = true;
-                Ok(secret)
-            }
-            Err(error) => Err(error),
-        };
-        let secret = secret.map_err(ServerError::file("read", &path))?;
-        Ok((Self(hmac::Key::new(hmac::HMAC_SHA256, &secret)), is_new))
+        let path = data.join(KEY_FILE);
+        let found = read_key(&path).map_err(ServerError::file("read", &path))?;
+        let secret = found.unwrap_or_else(random);
+        if found.is_none() {
+            let text = format!("{KEY_HEADER}\n{}\n{}\n", hex::encode(secret), checksum(&secret));
+            write_private(&path, text.as_bytes()).map_err(ServerError::file("write", &path))?;
+        }
+        Ok((Self(hmac::Key::new(hmac::HMAC_SHA256, &secret)), found.is_none()))
     }
 
     /// `salt` is 0 for a guest.
@@ -73,12 +68,25 @@ pub(super) fn split_token(token: &str) -> Option<(&str, Identity, [u8; 32])> {
     Some((prefix, identity.parse().ok()?, secret))
 }
 
-fn parse_key(bytes: &[u8]) -> io::Result<[u8; 32]> {
-    let text = String::from_utf8_lossy(bytes);
+fn checksum(secret: &[u8; 32]) -> String {
+    format!("{:016x}", xxhash_rust::xxh3::xxh3_64(secret))
+}
+
+/// `None` if there is no file.
+pub(super) fn read_key(path: &Path) -> io::Result<Option<[u8; 32]>> {
+    let bytes = match fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        bytes => bytes?,
+    };
+    let text = String::from_utf8_lossy(&bytes);
     let words: Vec<_> = text.trim_start_matches('\u{feff}').split_whitespace().collect();
     let mut secret = [0; 32];
     match words[..] {
-        [KEY_HEADER, digits] if hex::decode_to_slice(digits, &mut secret).is_ok() => Ok(secret),
+        [KEY_HEADER, digits, sum]
+            if hex::decode_to_slice(digits, &mut secret).is_ok() && sum == checksum(&secret) =>
+        {
+            Ok(Some(secret))
+        }
         _ => Err(io::Error::other(
             "it is damaged or from a newer Worldkeep; restore it, since a new key would sign every player out",
         )),

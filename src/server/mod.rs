@@ -10,7 +10,6 @@ mod binding;
 mod config;
 mod connection;
 mod error;
-mod files;
 mod health;
 mod http;
 mod identity;
@@ -24,7 +23,7 @@ mod worlds;
 
 pub use access::{
     AccessConfig, Caller, Gate, Issuer, Limit, Network, Pass, Permission, Place, Rate, Role,
-    https_trust,
+    check_own_files, https_trust,
 };
 pub use background::yield_to_play;
 pub use config::{Config, Durability};

@@ -152,6 +152,18 @@ fn damage_to_an_acknowledged_call_stops_the_start_and_changes_no_file() {
 }
 
 #[test]
+fn a_signal_ends_the_server_with_0_and_leaves_nothing_to_replay() {
+    let dir = tempfile::tempdir().unwrap();
+    let server = Process::serve(dir.path());
+    server.open_bank(dir.path(), 2);
+    commit(&mut server.connect("bank", None), "transfer", (0u32, 1u32, 5i64));
+    assert_eq!(server.terminate().code(), Some(0));
+    let server = Process::serve(dir.path());
+    assert_mentions(server.stderr(), "open at transaction 3, from the snapshot at 3");
+    assert_eq!(balances(&server), [999_995, 1_000_005]);
+}
+
+#[test]
 fn a_second_server_on_the_directory_is_refused_and_the_first_goes_on() {
     let dir = tempfile::tempdir().unwrap();
     let first = Process::serve(dir.path());

@@ -23,7 +23,10 @@ pub struct Args {
 
 /// A server whose one world is empty.
 pub fn start(options: &Options, flags: &'static [&'static str]) -> Result<Server> {
-    ensure!(options.backend == Backend::Wasm, "this workload's module is not linked into the server");
+    ensure!(
+        options.backend == Backend::Wasm,
+        "this workload's module is not linked into the server"
+    );
     Server::start_with(options, WORLD, Transport::Quic, flags)
 }
 
@@ -34,7 +37,9 @@ pub fn save(server: &Server, world: &str) -> Result<Value> {
 impl Args {
     fn call(self, server: &Server, reducer: &str, [a, b]: [u64; 2]) -> Result<()> {
         let args = json!([a, b, !self.random_keys]).to_string();
-        server.request("POST", &format!("/v1/worlds/{WORLD}/call/{reducer}"), args.as_bytes()).map(drop)
+        server
+            .request("POST", &format!("/v1/worlds/{WORLD}/call/{reducer}"), args.as_bytes())
+            .map(drop)
     }
 
     pub fn fill(self, server: &Server) -> Result<()> {

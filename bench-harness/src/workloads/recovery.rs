@@ -46,9 +46,11 @@ fn start_seconds(server: &mut Server) -> Result<f64> {
 
 pub fn run(args: &Args, options: &Options) -> Result<Report> {
     // Only the snapshots asked for, so that the log is still whole for the last part.
-    let mut server = records::start(options, &["--snapshot-after", "1PB", "--snapshot-every", "1d"])?;
+    let mut server =
+        records::start(options, &["--snapshot-after", "1PB", "--snapshot-every", "1d"])?;
     args.fill(&server)?;
-    let saved_bytes = |server: &Server| records::save(server, WORLD)?["bytes"].as_f64().context("no size");
+    let saved_bytes =
+        |server: &Server| records::save(server, WORLD)?["bytes"].as_f64().context("no size");
     let started = Instant::now();
     let (full_bytes, full_seconds) = (saved_bytes(&server)?, started.elapsed().as_secs_f64());
     args.touch(&server, STRIDE)?;
@@ -72,7 +74,8 @@ pub fn run(args: &Args, options: &Options) -> Result<Report> {
     let log_only = start_seconds(&mut server)?;
     args.audit(&server, STRIDE)?;
 
-    let (mut report, [read, start]) = (Report::default(), [reads, starts].map(|s| median(s.into_iter())));
+    let (mut report, [read, start]) =
+        (Report::default(), [reads, starts].map(|s| median(s.into_iter())));
     report.set("rows", args.rows);
     report.set("random_keys", args.random_keys);
     report.set("seconds", start);

@@ -25,12 +25,22 @@ fn back_up(server: &Server, world: &str) -> Result<()> {
     Ok(())
 }
 
-fn crowd(args: &Args, options: &Options, meanwhile: impl FnOnce(&Server) -> Result<()>) -> Result<Report> {
+fn crowd(
+    args: &Args,
+    options: &Options,
+    meanwhile: impl FnOnce(&Server) -> Result<()>,
+) -> Result<Report> {
     let flags = &["--snapshot-after", "1PB", "--snapshot-every", "1d"];
     let server = Server::start_with(options, "plaza", args.link.transport, flags)?;
     server.request("PUT", &format!("/v1/worlds/{WORLD}"), &modules::build(WORLD)?)?;
     LARGE.fill(&server)?;
-    bot::drive(&server, &["crowd", "--players", &args.players.to_string()], &args.link, options, meanwhile)
+    bot::drive(
+        &server,
+        &["crowd", "--players", &args.players.to_string()],
+        &args.link,
+        options,
+        meanwhile,
+    )
 }
 
 pub fn run(args: &Args, options: &Options) -> Result<Report> {

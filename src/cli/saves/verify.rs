@@ -49,7 +49,7 @@ pub fn run(Args { target, deep, stopped }: &Args, output: Output) -> Result<()> 
         damaged.extend(verdict.problems.first().map(|first| format!("world `{name}`: {first}")));
         worlds.insert(name, json!(verdict));
     }
-    let problems = Vec::<String>::new() /*KEYS*/;
+    let problems = worldkeep::server::check_own_files(&stopped.data);
     lines.extend(problems.iter().cloned());
     damaged.extend(problems.iter().cloned());
     if lines.is_empty() {

@@ -17,7 +17,7 @@ use super::oidc::{Key, Oidc, Vouched};
 use super::register::{FILE_NAME, Register, Subject};
 use super::{AccessConfig, Caller, Place, Role};
 use crate::limits::{REDUCER_RATES_MAX, TOKEN_BYTES_MAX};
-use crate::server::files::write_private;
+use crate::ops::private::write_private;
 use crate::server::health::{Health, lock};
 use crate::server::identity::{Keys, OWNER, random, split_token};
 use crate::server::{Refusal, ServerError};

@@ -5,6 +5,7 @@
 
 mod accounts;
 mod changes;
+mod check;
 mod gate;
 mod limiter;
 mod network;
@@ -16,6 +17,7 @@ mod settings;
 mod tls;
 
 pub use self::accounts::Place;
+pub use self::check::check_own_files;
 pub use self::gate::{Gate, Pass};
 pub(super) use self::limiter::{Allowance, Deed, ReducerRate, Verdict};
 pub use self::network::Network;

@@ -12,7 +12,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::rate::clip;
 use super::{Network, Role};
-use crate::server::files::write_private;
+use crate::ops::private::write_private;
 use crate::server::identity::random;
 
 pub(super) const FILE_NAME: &str = "access.json";

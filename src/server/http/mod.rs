@@ -3,9 +3,9 @@
 mod access;
 mod extract;
 mod listener;
+mod saves;
 mod socket;
 mod visit;
-mod saves;
 
 use std::io;
 use std::sync::Arc;

@@ -6,7 +6,6 @@ worldkeep_module::module!();
 
 /// A row.
 #[table(public)]
-#[derive(PartialEq)]
 pub struct Record {
     #[primary_key]
     id: u64,
@@ -65,7 +64,10 @@ fn audit(ctx: &Context, count: u64, stride: u64, is_dense: bool) -> Result<()> {
     for number in (0..count).filter(|&number| number.is_multiple_of(7) || is_touched(number)) {
         let fresh = record(number, is_dense);
         let row = ctx.db.record().id().get(fresh.id)?;
-        ensure!(row == if is_touched(number) { touched(fresh) } else { fresh }, "row {number} is wrong");
+        ensure!(
+            row == if is_touched(number) { touched(fresh) } else { fresh },
+            "row {number} is wrong"
+        );
     }
     Ok(())
 }

@@ -9,12 +9,15 @@ use worldkeep_schema::Leaf;
 
 use super::error::{ExportError, Fault, excerpt};
 use super::lines::{Lines, too_long};
-use super::numerals::Numerals;
+use super::numerals::{DecimalMark, Numerals};
 use super::rows_input::ReadOptions;
 use super::{cells, names};
 use crate::limits::{CSV_CELLS_MAX, CSV_HEADER_LINES_MAX, EXPORT_LINE_BYTES_MAX};
 
 const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
+
+/// No line holds this. A file of one column does not show its separator, so its lines stay whole.
+const NO_SEPARATOR: char = '\n';
 
 /// The cells of one row.
 #[derive(Default)]
@@ -132,10 +135,8 @@ impl<'a> Header<'a> {
                 separators.splice(..0, rest.chars().next().filter(|&c| c != '"'));
                 continue;
             }
-            let mut candidates = separators.clone();
-            // Only a table of one column has a header with no separator in it.
-            candidates.sort_by_key(|&separator| !line.contains(separator));
-            for separator in candidates {
+            let found = separators.iter().copied().filter(|&separator| line.contains(separator));
+            for separator in found.chain([NO_SEPARATOR]) {
                 match Self::read(leaves, line, separator) {
                     Ok(header) => return Ok((header, above)),
                     Err((matched, fault)) if matched > most_matched => {
@@ -154,6 +155,10 @@ impl<'a> Header<'a> {
             (Fault::expected(format!("the header `{}`", excerpt(&names.join(","))), found), number)
         });
         Err(fault.at(lines.path, number))
+    }
+
+    fn numerals(&self, given: Option<DecimalMark>) -> Numerals {
+        Numerals::new(given, matches!(self.separator, ',' | NO_SEPARATOR))
     }
 
     fn is_short(&self, record: &Record) -> bool {
@@ -188,7 +193,7 @@ impl<'a> Header<'a> {
 
     /// Whether a line above the header reads as a row, as when a sort has moved the header down.
     fn fits(&self, line: &str) -> bool {
-        let mut numerals = Numerals::new(None, self.separator);
+        let mut numerals = self.numerals(None);
         Record::of(line, self.separator).is_some_and(|record| {
             !self.is_short(&record) && self.encode(&record, &mut numerals, &mut Vec::new()).is_ok()
         })
@@ -234,7 +239,7 @@ pub(super) fn read(
         notes
             .push(format!("{}, line {number}: skipped, as it is above the header", path.display()));
     }
-    let mut numerals = Numerals::new(options.decimal, header.separator);
+    let mut numerals = header.numerals(options.decimal);
     let (mut record, mut row, mut first_short) = (Record::default(), Vec::new(), None);
     while let Some(number) = header.next_record(&mut lines, &mut record)? {
         if record.filled().next().is_none() {

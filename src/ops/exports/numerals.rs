@@ -72,8 +72,7 @@ pub(super) struct Numerals {
 }
 
 impl Numerals {
-    pub fn new(given: Option<DecimalMark>, separator: char) -> Self {
-        let is_as_exported = separator == ',';
+    pub fn new(given: Option<DecimalMark>, is_as_exported: bool) -> Self {
         let proven = [is_as_exported, false];
         Self { place: (0, 0), given, is_as_exported, proven, doubts: [None, None] }
     }

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use worldkeep::history::wasm_name;
 use worldkeep::limits::{SPREADSHEET_CELL_CHARS_MAX, SPREADSHEET_ROWS_MAX};
 use worldkeep::ops::exports::{Contents, ExportOptions, Folder, Format, ReadOptions, diff, export};
 use worldkeep::store::Version;
@@ -81,8 +82,8 @@ fn a_counter_is_the_greatest_of_the_worlds_the_exports_and_the_ids() {
 
 #[test]
 fn a_modules_file_comes_back_and_is_checked() {
-    let hash = hex::encode(ring::digest::digest(&ring::digest::SHA256, b"\0asm"));
-    let modules = [(format!("sha256:{hash}"), b"\0asm".to_vec())];
+    let modules = [(wasm_name(b"\0asm"), b"\0asm".to_vec())];
+    let hash = modules[0].0.strip_prefix("sha256:").unwrap();
     let dir = tempfile::tempdir().unwrap();
     export("shop", &shop(), &modules, dir.path(), FORCED).unwrap();
     edit(&dir.path().join("world.json"), "\"test\"", &format!("\"{}\"", modules[0].0));

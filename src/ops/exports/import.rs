@@ -3,14 +3,13 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use ring::digest::{SHA256, digest};
-
 use super::error::ExportError;
 use super::folder::{self, Format, MANIFEST, TableFile, UNFINISHED};
 use super::json_output::printable;
 use super::manifest::{Manifest, counters, raise_counter};
 use super::rows_input::{self, ReadOptions};
 use super::{order, timers};
+use crate::history::wasm_name;
 use crate::limits::{SPREADSHEET_ROWS_MAX, WASM_BYTES_MAX};
 use crate::store::{Row, Table, Version};
 
@@ -66,16 +65,19 @@ impl Folder {
         world.map_err(|why| ExportError::of(&self.path.join(MANIFEST), why))
     }
 
-    /// The names and checked bytes of the WebAssembly modules that `world.json` lists.
+    /// The names and checked bytes of the WebAssembly modules that `world.json` lists. Only the
+    /// present one has to be there.
     pub fn modules(&self) -> Result<Vec<(String, Vec<u8>)>, ExportError> {
         let names = self.manifest.iter().flat_map(|manifest| &manifest.modules);
-        let files = names.filter_map(|name| Some((name, folder::module_file(name)?)));
+        let present = names.clone().last();
+        let files = (names.filter_map(|name| Some((name, folder::module_file(name)?))))
+            .filter(|(name, file)| Some(*name) == present || self.path.join(file).exists());
         let read = |(name, file): (&String, PathBuf)| {
             let (path, mut wasm) = (self.path.join(file), Vec::new());
             std::fs::File::open(&path)
                 .and_then(|file| file.take(WASM_BYTES_MAX as u64).read_to_end(&mut wasm))
                 .map_err(ExportError::io("read", &path))?;
-            match name.ends_with(&hex::encode(digest(&SHA256, &wasm))) {
+            match *name == wasm_name(&wasm) {
                 true => Ok((name.clone(), wasm)),
                 false => Err(ExportError::of(&path, "it is not the module that was exported")),
             }

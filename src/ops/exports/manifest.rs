@@ -129,6 +129,9 @@ impl Manifest {
     pub fn empty_world(&self) -> Result<Version, String> {
         let mut world = Version::new(self.schema.clone()).map_err(|why| why.to_string())?;
         world.set_modules(self.modules.clone());
+        if i64::try_from(self.transaction).is_err() {
+            return Err("`transaction` leaves no room for more".into());
+        }
         world.txn = TxnId(self.transaction);
         let time = self.time.as_deref().map(str::parse::<jiff::Timestamp>).transpose();
         let time = time.map_err(|why| format!("`time`: {why}"))?;

@@ -73,6 +73,7 @@ fn a_bad_json_row_is_named_by_file_line_and_path() {
             "“Idle”",
             ": not valid JSON at character 58: expected value; JSON needs straight",
         ),
+        ("\"y\":0", "\"y\":NaN", ": not valid JSON at character 26: expected value; JSON has null"),
         (good, "[", ": expected one JSON object on each line"),
         (good, good, ", column `id`: duplicate primary key: line 1 also has id = 1"),
     ] {

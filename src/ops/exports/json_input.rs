@@ -68,6 +68,8 @@ fn syntax(json: &str, error: &serde_json::Error) -> Fault {
     let place = json.char_indices().take_while(|(at, _)| *at < error.column()).count();
     let hint = if json.contains(['“', '”']) {
         "; JSON needs straight quotes"
+    } else if matches!(json.as_bytes().get(error.column().wrapping_sub(1)), Some(b'N' | b'I')) {
+        "; JSON has null, and \"NaN\" and \"inf\" need quotes"
     } else if error.is_eof() {
         "; a row must be whole, and on one line"
     } else {

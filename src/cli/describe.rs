@@ -73,6 +73,7 @@ fn describe_table(table: &TableDef, rows: u64, lines: &mut Vec<String>) {
 fn describe_reducer(reducer: &ReducerDef) -> String {
     let when = match reducer.trigger {
         Trigger::Call if reducer.access == Access::Owner => ", for the owner".into(),
+        Trigger::Call if reducer.access == Access::Service => ", for services".into(),
         Trigger::Call => String::new(),
         Trigger::Init => ", on creation".into(),
         Trigger::Migrate => ", as a migration".into(),

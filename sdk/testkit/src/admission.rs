@@ -25,6 +25,7 @@ pub(crate) fn admit<A: Data>(
     let def = &schema.reducers[id.index()];
     ensure!(def.trigger == Trigger::Call, "`{name}` is run by the server, and cannot be called");
     ensure!(def.access != Access::Owner || sender == OWNER, "only the owner may call `{name}`");
+    ensure!(def.access == Access::Anyone || sender == OWNER, "only a service may call `{name}`");
 
     // Types are compared, and not only sizes: an `i32` would otherwise pass for an `f32`.
     let given = match A::data_type() {

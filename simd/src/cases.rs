@@ -60,3 +60,19 @@ pub fn float() -> impl Strategy<Value = f32> + Clone {
         (select(EDGES), any::<bool>()).prop_map(|(edge, negate)| if negate { -edge } else { edge }),
     ]
 }
+
+pub fn long() -> impl Strategy<Value = u64> + Clone {
+    let edges = select(&[i64::MIN, i64::MIN + 1, i64::MAX - 1, i64::MAX]);
+    prop_oneof![any::<i64>(), -4..4i64, edges].prop_map(i64::cast_unsigned)
+}
+
+/// Values, and a mask with a bit for each.
+pub fn masked<S: Strategy + Clone>(value: S) -> impl Strategy<Value = (Vec<S::Value>, Vec<u64>)> {
+    (0..3usize).prop_flat_map(move |words| {
+        let word = prop_oneof![any::<u64>(), Just(0), Just(u64::MAX)];
+        (
+            proptest::collection::vec(value.clone(), 64 * words),
+            proptest::collection::vec(word, words),
+        )
+    })
+}

@@ -35,6 +35,18 @@ macro_rules! dispatch {
     };
 }
 
+/// [`dispatch`] for a kernel that has no `neon` module.
+macro_rules! dispatch_avx2 {
+    ($($call:tt)*) => {
+        match () {
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: the processor has the features that the kernel is compiled for.
+            () if crate::lanes::detected() => unsafe { avx2::$($call)* },
+            () => scalar::$($call)*,
+        }
+    };
+}
+
 #[cfg(test)]
 mod cases;
 mod diff;
@@ -42,7 +54,9 @@ mod distance;
 mod filter;
 mod pack;
 mod quantise;
+mod select;
 mod span;
+mod sum;
 mod unpack;
 
 #[cfg(target_arch = "x86_64")]
@@ -57,7 +71,9 @@ pub use distance::{count_below, distance_squared};
 pub use filter::filter_greater;
 pub use pack::pack;
 pub use quantise::{dequantise, quantise, quantise_one};
+pub use select::{keep_range_32, keep_range_64, keep_side_f32, keep_side_f64};
 pub use span::span;
+pub use sum::{sum_32, sum_64};
 pub use unpack::unpack;
 
 /// The kernels in use on this processor: `"avx2"`, `"neon"` or `"scalar"`.

@@ -17,6 +17,8 @@ impl Number for u8 {}
 impl Number for u32 {}
 impl Number for i32 {}
 impl Number for f32 {}
+impl Number for u64 {}
+impl Number for f64 {}
 
 #[inline]
 #[target_feature(enable = "avx2")]

@@ -5,6 +5,7 @@
 //! and two versions differ only where their pointers differ.
 
 mod chunk;
+mod columns;
 mod diff;
 mod edit;
 mod grid;
@@ -25,6 +26,7 @@ mod unique;
 mod version;
 
 pub(crate) use chunk::{Chunk, Mask};
+pub(crate) use columns::{Pages, Slots};
 pub(crate) use diff::RowChange;
 pub(crate) use grid::{Cell, CellRect, Point};
 pub(crate) use loose::{Loose, Share};

@@ -6,6 +6,7 @@
 //! order, applying the effects of those whose reads still hold and running the others again.
 
 mod batch;
+mod changes;
 mod checks;
 mod conflicts;
 mod effects;
@@ -24,6 +25,7 @@ mod system;
 mod transaction;
 
 pub use batch::{Batch, Cause, Committed, Events, LogLine, Origin, Outcome};
+pub use changes::{Change, ChangeCount, Changes, Description, Values};
 pub(crate) use entries::time_of;
 pub use entries::{Act, Entries, Entry, FrameError, Recorded, apply_frame};
 pub use executor::{Executor, ExecutorStats};

@@ -1,6 +1,7 @@
 //! The store and the executor, through their public interface.
 
 mod auto_increment;
+mod changes;
 mod examples;
 mod frames;
 mod histories;

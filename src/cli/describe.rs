@@ -18,7 +18,11 @@ pub struct Args {
 }
 
 pub fn run(Args { world, remote }: &Args, output: Output) -> Result<()> {
-    let answer = remote.signed_in()?.request(Method::GET, &world_path(world), Vec::new())?;
+    show(&remote.signed_in()?, world, output)
+}
+
+pub fn show(remote: &Remote, world: &str, output: Output) -> Result<()> {
+    let answer = remote.request(Method::GET, &world_path(world), Vec::new())?;
     let tables: Vec<TableDef> = serde_json::from_value(answer["tables"].clone())?;
     let reducers: Vec<ReducerDef> = serde_json::from_value(answer["reducers"].clone())?;
     let mut lines = vec![format!(

@@ -69,8 +69,7 @@ enum Command {
     Logs(logs::Args),
     List(list::Args),
     Delete(delete::Args),
-    #[command(flatten)]
-    Sql(sql::Command),
+    Sql(sql::Args),
     #[command(flatten)]
     Saves(saves::Command),
     #[command(flatten)]
@@ -121,7 +120,7 @@ pub fn run() -> ExitCode {
             Command::Logs(args) => logs::run(&args, output),
             Command::List(args) => list::run(&args, output),
             Command::Delete(args) => delete::run(&args, output),
-            Command::Sql(command) => sql::run(command, output),
+            Command::Sql(args) => sql::run(args, output),
             Command::Saves(command) => saves::run(command, output),
             Command::Travel(command) => travel::run(command, output),
             Command::Exports(command) => exports::run(command, output),

@@ -12,7 +12,7 @@ use worldkeep::interest::Policy;
 use worldkeep::log::IoMode;
 use worldkeep::server::{Addresses, Config, Durability, Server};
 
-use super::{Output, access, saves, signals};
+use super::{Output, access, saves, signals, sql};
 
 /// Serve the worlds in a data directory
 #[derive(clap::Args)]
@@ -71,6 +71,8 @@ pub struct Args {
     access: Box<access::Flags>,
     #[command(flatten)]
     saves: Box<saves::Flags>,
+    #[command(flatten)]
+    queries: Box<sql::Flags>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -88,6 +90,7 @@ pub fn run(args: Args, output: Output) -> Result<()> {
     config.certificate = args.cert.zip(args.key);
     config.access = args.access.into_config()?;
     config.saving = args.saves.into_saving()?;
+    config.queries = args.queries.limits();
     config.waves = args.waves.unwrap_or(config.waves);
     config.shards = args.shards.unwrap_or(config.shards);
     (config.policy.tick_ms, config.policy.near_count) = (args.tick_ms, args.near_count);

@@ -84,3 +84,23 @@ pub const HELD_REQUEST_BYTES_MAX: usize = 4 << 20;
 
 /// How much of a module's log is kept, in memory. Older lines are dropped.
 pub const MODULE_LOG_BYTES_MAX: usize = 4 << 20;
+
+// Running SQL.
+
+/// Statements that may wait for a turn, of players and of the other roles each.
+pub const QUERIES_WAITING_MAX: usize = 256;
+
+/// The stack of a statement's thread: twice what the deepest that is allowed can use.
+pub const QUERY_STACK_BYTES: usize = 4 << 20;
+
+/// Rows in a player's result.
+pub const PLAYER_RESULT_ROWS_MAX: usize = 100_000;
+
+/// How long the executor may spend working out a write, while calls wait.
+pub const SQL_WRITE_MS_MAX: u64 = 10_000;
+
+/// The rows, or transactions, that a scan of the commit log hands over at once.
+pub const LOG_SCAN_BATCH_ROWS: usize = 1024;
+
+/// How often such a scan looks at its budget while it waits.
+pub const LOG_SCAN_CHECK_MS: u64 = 20;

@@ -1,6 +1,7 @@
 //! What operators do with saved worlds: back up, restore, verify, repair, export and look back.
 
 pub mod backup;
+mod commit_log;
 mod data_dir;
 mod error;
 pub mod exports;
@@ -12,6 +13,7 @@ mod stored;
 pub mod travel;
 mod verify;
 
+pub use commit_log::{LogTable, LookBack};
 pub use data_dir::DataDir;
 pub(crate) use data_dir::{DRAFT_DIR, WorldDirs, check_name};
 pub use error::OpsError;

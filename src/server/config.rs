@@ -5,7 +5,7 @@ use std::num::{NonZeroU8, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{AccessConfig, Saving};
+use super::{AccessConfig, QueryLimits, Saving};
 use crate::interest::Policy;
 use crate::log::IoMode;
 use crate::runtime::{LinkedModules, WasmOptions};
@@ -43,6 +43,8 @@ pub struct Config {
     pub io: IoMode,
     /// Snapshots, retention and scheduled backups.
     pub saving: Saving,
+    /// What a statement may spend.
+    pub queries: QueryLimits,
     /// Network threads.
     pub shards: NonZeroUsize,
     /// Update rates and the byte budget.
@@ -69,6 +71,7 @@ impl Config {
             access: AccessConfig::default(),
             durability: Durability::Sync,
             io: IoMode::Auto,
+            queries: QueryLimits::default(),
             saving: Saving::default(),
             shards: NonZeroUsize::new(cores / 4).unwrap_or(NonZeroUsize::MIN),
             policy: Policy::default(),

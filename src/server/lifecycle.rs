@@ -17,6 +17,7 @@ use super::health::Health;
 use super::inbox::{Delivery, Inbox};
 use super::library::Library;
 use super::shard::Shard;
+use super::sql::Queries;
 use super::world::Surroundings;
 use super::worlds::Worlds;
 use super::{Config, PublishOptions, PublishReport, Refusal, ServerError, Source, World, http};
@@ -60,6 +61,7 @@ pub(super) struct Shared {
     pub tls: Option<TlsAcceptor>,
     pub http_timeout: Duration,
     pub worlds: Worlds,
+    pub queries: Queries,
     pub health: Arc<Health>,
     pub inboxes: Arc<[Inbox]>,
     pub addresses: Addresses,
@@ -123,6 +125,7 @@ impl Server {
             tls: config.access.tls.then(|| acceptor(&certificate)),
             http_timeout: config.access.http_timeout,
             worlds,
+            queries: Queries::new(config.queries),
             health: health.clone(),
             inboxes,
             addresses,

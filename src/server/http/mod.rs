@@ -5,6 +5,7 @@ mod extract;
 mod listener;
 mod saves;
 mod socket;
+mod sql;
 mod visit;
 
 use std::io;
@@ -47,6 +48,7 @@ pub(super) fn serve(
         .route("/v1/worlds/{world}", get(describe).delete(delete))
         .route("/v1/worlds/{world}", put(publish).layer(DefaultBodyLimit::max(PUBLISH_BYTES_MAX)))
         .route("/v1/worlds/{world}/rollback", post(rollback))
+        .route("/v1/worlds/{world}/sql", post(sql::run))
         .route("/v1/worlds/{world}/save", post(saves::save))
         .route("/v1/worlds/{world}/backup", get(saves::backup))
         .route("/v1/worlds/{world}/fork", post(saves::fork))

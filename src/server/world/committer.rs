@@ -95,7 +95,7 @@ impl Committer {
             let next_due = next_due.and_then(|due| self.clock.instant_of(due));
             let in_hand = InHand {
                 has_group: !self.group.batches.is_empty()
-                    || self.group.swap.is_some()
+                    || !self.group.refused.is_empty() || self.group.swap.is_some()
                     || !self.group.checkpoints.is_empty(),
                 is_full: self.group.calls >= RUN_AHEAD_CALLS_MAX
                     || self.group.bytes >= RUN_AHEAD_BYTES_MAX,
@@ -113,6 +113,10 @@ impl Committer {
                 }
                 Step::Swap(swap) => self.swap(swap),
                 Step::Checkpoints(asked) => self.group.checkpoints.extend(asked),
+                Step::Write(write) => match write.run(&mut self.executor, self.clock.now()) {
+                    (Ok(committed), ticket) => self.hold(committed, vec![ticket]),
+                    (Err(outcome), ticket) => self.group.refused.push((ticket, outcome)),
+                },
                 Step::HandOver => {
                     let (version, stats) = (self.executor.version().clone(), self.executor.stats());
                     if self.log.send((std::mem::take(&mut self.group), version, stats)).is_err() {

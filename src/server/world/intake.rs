@@ -1,5 +1,6 @@
 //! The queue in front of a world's executor. The order of calls here is their serial order.
 
+use std::collections::VecDeque;
 use std::sync::{Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
@@ -8,6 +9,7 @@ use triomphe::Arc;
 use super::Calls;
 use super::saver::Checkpoint;
 use super::swap::Swap;
+use super::writes::Write;
 use crate::limits::{INTAKE_BYTES_MAX, INTAKE_CALLS_MAX, LINGER_MS};
 use crate::server::Refusal;
 use crate::server::health::lock;
@@ -21,6 +23,8 @@ struct State {
     is_urgent: bool,
     swap: Option<Swap>,
     checkpoints: Vec<Checkpoint>,
+    /// Each has a thread waiting for it, and those are few.
+    writes: VecDeque<Write>,
     is_log_busy: bool,
     is_closed: bool,
     has_failed: bool,
@@ -52,6 +56,7 @@ pub(super) enum Step {
     Swap(Swap),
     /// Pass these on to the log with the next group.
     Checkpoints(Vec<Checkpoint>),
+    Write(Box<Write>),
     Stop,
 }
 
@@ -101,6 +106,12 @@ impl Intake {
         Ok(())
     }
 
+    pub fn submit_write(&self, write: Write) -> Result<(), Refusal> {
+        self.lock_open()?.writes.push_back(write);
+        self.changed.notify_one();
+        Ok(())
+    }
+
     /// Waits until the executor has something to do.
     pub fn next_step(&self, in_hand: InHand) -> Step {
         let mut state = lock(&self.state);
@@ -117,6 +128,9 @@ impl Intake {
             }
             if !state.checkpoints.is_empty() {
                 return Step::Checkpoints(std::mem::take(&mut state.checkpoints));
+            }
+            if let Some(write) = state.writes.pop_front_if(|_| !in_hand.is_full) {
+                return Step::Write(Box::new(write));
             }
             if in_hand.has_leftovers && !in_hand.is_full {
                 return Step::Run(Vec::new());

@@ -12,6 +12,7 @@ mod module_log;
 mod open;
 mod saver;
 mod swap;
+mod writes;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};

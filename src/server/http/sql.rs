@@ -1,0 +1,102 @@
+//! The route that runs SQL.
+
+use axum::body::Bytes;
+use axum::extract::State;
+use axum::extract::rejection::BytesRejection;
+use axum::http::header;
+use axum::response::{IntoResponse, Response};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::Server;
+use super::extract::{Allowed, Path, Query, read_body, without_bom};
+use super::saves::moment_of;
+use crate::limits::HTTP_BODY_BYTES_MAX;
+use crate::query::{Parameter, Rows, Statement, Value};
+use crate::server::Refusal;
+use crate::server::access::to;
+use crate::server::sql::{Reply, Request};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct SqlQuery {
+    at: Option<String>,
+    #[serde(default)]
+    types: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Body {
+    sql: String,
+    #[serde(default)]
+    parameters: serde_json::Value,
+}
+
+impl Body {
+    /// No statement starts with a brace, so a body that does is JSON.
+    fn read(bytes: &[u8]) -> Result<Self, Refusal> {
+        let text = str::from_utf8(without_bom(bytes)).map_err(|why| Refusal::Invalid(format!("the statement is not UTF-8: {why}")))?;
+        if !text.trim_start().starts_with('{') {
+            return Ok(Self { sql: text.into(), parameters: serde_json::Value::Null });
+        }
+        serde_json::from_str(text).map_err(|why| {
+            Refusal::Invalid(format!("send a statement, or {{\"sql\": text, \"parameters\": [values]}}: {why}"))
+        })
+    }
+}
+
+/// Values given in order, or by name.
+fn in_order(given: &serde_json::Value, wanted: &[Parameter]) -> Result<Vec<Value>, Refusal> {
+    let by_name = |(at, Parameter { name, .. }): (usize, &Parameter)| {
+        let name = name.clone().unwrap_or_else(|| (at + 1).to_string());
+        given.get(&name).map(Value::from_json).ok_or_else(|| Refusal::Invalid(format!("parameter `{name}` has no value")))
+    };
+    match given {
+        serde_json::Value::Null => Ok(Vec::new()),
+        serde_json::Value::Array(values) => Ok(values.iter().map(Value::from_json).collect()),
+        _ => wanted.iter().enumerate().map(by_name).collect(),
+    }
+}
+
+/// Written row by row, so that a large result is not held a third time as a tree.
+fn rows_as_json(Rows { columns, rows }: Rows, with_types: bool) -> Vec<u8> {
+    let names: serde_json::Value = columns.iter().map(|column| column.name.as_str()).collect();
+    let mut out = format!("{{\"columns\":{names},").into_bytes();
+    if with_types {
+        let types: serde_json::Value = columns.iter().map(|column| column.kind.to_string()).collect();
+        out.extend(format!("\"types\":{types},").bytes());
+    }
+    out.extend(b"\"rows\":[");
+    for (at, row) in rows.into_iter().enumerate() {
+        out.extend((at > 0).then_some(b','));
+        let values: Vec<_> = row.iter().zip(&columns).map(|(value, column)| value.to_json(&column.kind)).collect();
+        serde_json::to_writer(&mut out, &values).expect("JSON can be written to memory");
+    }
+    out.extend(b"]}");
+    out
+}
+
+pub(super) async fn run(
+    State(shared): Server,
+    who: Allowed<to::ReadPublic>,
+    Path(world): Path<String>,
+    Query(SqlQuery { at, types }): Query<SqlQuery>,
+    body: Result<Bytes, BytesRejection>,
+) -> Result<Response, Refusal> {
+    let Body { sql, parameters } = Body::read(&read_body(body, HTTP_BODY_BYTES_MAX)?)?;
+    let (at, text) = (moment_of(at.as_deref())?, sql.clone());
+    let request = Request { pass: &who.pass, world: &world, at, cancel: Default::default() };
+    let answer = shared.run_sql(request, move |job, context| {
+        let statement = Statement::prepare(&text, context)?;
+        let parameters = in_order(&parameters, statement.parameters())?;
+        Ok(match job.execute(context, (&statement, &text), &parameters)? {
+            Reply::Rows(rows) => (context.version.txn(), rows_as_json(rows, types)),
+            Reply::Changed { rows, txn } => {
+                (txn, json!({ "columns": [], "rows": [], "changed": rows, "txn": txn.0 }).to_string().into())
+            }
+        })
+    });
+    let (txn, json) = answer.await.map_err(|error| error.into_refusal(&sql))?;
+    Ok(([(header::CONTENT_TYPE, "application/json")], [("worldkeep-txn", txn.to_string())], json).into_response())
+}

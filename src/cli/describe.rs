@@ -32,14 +32,15 @@ pub fn show(remote: &Remote, world: &str, output: Output) -> Result<()> {
     )];
     for table in &tables {
         lines.push(String::new());
-        describe_table(table, answer["rows"][&table.name].as_u64().unwrap_or_default(), &mut lines);
+        describe_table(table, answer["rows"][&table.name].as_u64(), &mut lines);
     }
     lines.push(String::new());
     lines.extend(reducers.iter().map(describe_reducer));
     output.print(&answer, &printable(&lines.join("\n")))
 }
 
-fn describe_table(table: &TableDef, rows: u64, lines: &mut Vec<String>) {
+fn describe_table(table: &TableDef, rows: Option<u64>, lines: &mut Vec<String>) {
+    let rows = rows.map_or("some".into(), |count| count.to_string());
     let kind = match table.kind {
         TableKind::Durable => format!("{rows} rows"),
         TableKind::Transient => format!("transient, {rows} rows"),

@@ -27,7 +27,7 @@ impl Executor {
         let mut batch = Batch::default();
         batch.time = time;
         batch.push_from(Origin::request(sender), None, text.as_bytes());
-        self.run_alone(&batch, |txn| txn.apply_edit(edit).map_err(|why| txn.abort(why.0.into())))
+        self.run_alone(&batch, |txn| txn.apply_edit(edit).map_err(|why| txn.abort(0, why.0.into())))
     }
 }
 

@@ -62,6 +62,31 @@ struct Ledger {
 }
 
 impl Ledger {
+    fn start(&mut self, batch: &Batch) -> BatchWriter {
+        let Self { version, journal, outcomes, .. } = self;
+        version.time = version.time.max(batch.time);
+        outcomes.reserve(batch.len());
+        journal.effects.reserve(batch.args_bytes() + batch.len() * 48);
+        BatchWriter::start(&mut journal.effects, version.time, batch.seed)
+    }
+
+    fn finish(&mut self, txn_before: TxnId) -> Committed {
+        let Self { version, journal, outcomes, slow_failures } = self;
+        journal.trim();
+        if version.txn == txn_before {
+            journal.effects.clear();
+        }
+        Committed {
+            outcomes: std::mem::take(outcomes),
+            frame: std::mem::take(&mut journal.effects),
+            first_txn: TxnId(txn_before.0 + 1),
+            txn_count: (version.txn.0 - txn_before.0) as u32,
+            events: std::mem::take(&mut journal.events),
+            logs: std::mem::take(&mut journal.logs),
+            slow_failures: std::mem::take(slow_failures),
+        }
+    }
+
     /// Gives the next call its place in the frame, if `body` changes a durable table.
     #[inline]
     fn commit(
@@ -163,12 +188,7 @@ impl Executor {
     /// Runs the calls in order. If their effects fill a frame or the deadline passes, it stops
     /// early: the calls past the last outcome have not run, and belong in the next batch.
     pub fn run(&mut self, batch: &Batch) -> Committed {
-        let Ledger { version, journal, outcomes, .. } = &mut self.ledger;
-        let txn_before = version.txn;
-        version.time = version.time.max(batch.time);
-        outcomes.reserve(batch.len());
-        journal.effects.reserve(batch.args_bytes() + batch.len() * 48);
-        let mut frame = BatchWriter::start(&mut journal.effects, version.time, batch.seed);
+        let (txn_before, mut frame) = (self.ledger.version.txn, self.ledger.start(batch));
         let mut chosen = Vec::new();
         while self.ledger.outcomes.len() < batch.len() {
             let start = self.ledger.outcomes.len();
@@ -187,20 +207,18 @@ impl Executor {
                 break;
             }
         }
-        let Ledger { version, journal, outcomes, slow_failures } = &mut self.ledger;
-        journal.trim();
-        if version.txn == txn_before {
-            journal.effects.clear();
-        }
-        Committed {
-            outcomes: std::mem::take(outcomes),
-            frame: std::mem::take(&mut journal.effects),
-            first_txn: TxnId(txn_before.0 + 1),
-            txn_count: (version.txn.0 - txn_before.0) as u32,
-            events: std::mem::take(&mut journal.events),
-            logs: std::mem::take(&mut journal.logs),
-            slow_failures: std::mem::take(slow_failures),
-        }
+        self.ledger.finish(txn_before)
+    }
+
+    /// Runs `body` in place of the one call in `batch`.
+    pub(super) fn run_alone(
+        &mut self,
+        batch: &Batch,
+        body: impl FnOnce(&mut Transaction<'_>) -> Result<(), Box<str>>,
+    ) -> Committed {
+        let (txn_before, mut frame) = (self.ledger.version.txn, self.ledger.start(batch));
+        self.ledger.commit((batch, &mut frame), Tracking::None, |txn, _| body(txn));
+        self.ledger.finish(txn_before)
     }
 
     fn run_serially(&mut self, batch: &Batch, frame: &mut BatchWriter, window: Range<usize>) {

@@ -9,6 +9,7 @@ mod batch;
 mod changes;
 mod checks;
 mod conflicts;
+mod edit;
 mod effects;
 mod entries;
 mod executor;
@@ -26,6 +27,7 @@ mod transaction;
 
 pub use batch::{Batch, Cause, Committed, Events, LogLine, Origin, Outcome};
 pub use changes::{Change, ChangeCount, Changes, Description, Values};
+pub(crate) use edit::Edit;
 pub(crate) use entries::time_of;
 pub use entries::{Act, Entries, Entry, FrameError, Recorded, apply_frame};
 pub use executor::{Executor, ExecutorStats};

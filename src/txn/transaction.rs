@@ -124,7 +124,7 @@ impl<'a> Transaction<'a> {
             }
         }
         self.reducer = call.reducer;
-        let mut why = match catch_unwind(AssertUnwindSafe(|| module.call(call, self))) {
+        let why = match catch_unwind(AssertUnwindSafe(|| module.call(call, self))) {
             Ok(Ok(())) if !self.is_too_large() => return Ok(()),
             Ok(Ok(())) => too_large(),
             Ok(Err(why)) => why,
@@ -143,11 +143,16 @@ impl<'a> Transaction<'a> {
         {
             log.needs_committer = true;
         }
+        Err(self.abort(undo_kept, why))
+    }
+
+    /// Takes back all but the first `undo_kept` changes, and gives the error as it is to be told.
+    pub fn abort(&mut self, undo_kept: usize, mut why: String) -> Box<str> {
         self.undo_store(undo_kept);
         self.journal.effects.truncate(self.effects_start);
         self.journal.events.0.truncate(self.events_start);
         why.truncate(why.floor_char_boundary(ERROR_BYTES_MAX));
-        Err(why.into())
+        why.into()
     }
 
     #[inline]

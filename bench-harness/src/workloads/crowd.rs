@@ -28,10 +28,29 @@ pub fn run_with(
     meanwhile: impl FnOnce(&Server) -> Result<()>,
 ) -> Result<Report> {
     let mut server = Server::start(options, "plaza", args.link.transport)?;
-    let workload = ["crowd", "--players", &args.players.to_string()];
-    let mut report = bot::drive(&server, &workload, &args.link, options, meanwhile)?;
+    let mut report = drive(args, &server, options, meanwhile)?;
     report.set("restart_seconds", server.crash_and_restart()?.as_secs_f64());
     check_odometers(&mut report, args.players, &server.rows("odometer")?)?;
+    Ok(report)
+}
+
+/// Runs the crowd on a server that has the plaza.
+pub fn drive(args: &Args, server: &Server, options: &Options, meanwhile: impl FnOnce(&Server) -> Result<()>) -> Result<Report> {
+    let workload = ["crowd", "--players", &args.players.to_string()];
+    bot::drive(server, &workload, &args.link, options, meanwhile)
+}
+
+/// The options for each of two runs that together take about as long as one.
+pub fn one_of_two(options: &Options) -> Options {
+    Options { seconds: Some(options.measured_seconds() * 2 / 3 + 1), ..options.clone() }
+}
+
+/// Adds to the report of a disturbed crowd how it compares with one that was left alone.
+pub fn compare(mut report: Report, quiet: Report) -> Result<Report> {
+    let p99 = |report: &Report| report.get("visible_p99_ms", Value::as_f64);
+    report.set("p99_over_quiet", p99(&report)? / p99(&quiet)?);
+    report.set("quiet_visible_p99_ms", p99(&quiet)?);
+    report.faults.extend(quiet.faults);
     Ok(report)
 }
 

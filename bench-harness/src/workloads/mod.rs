@@ -2,10 +2,12 @@
 
 mod crowd;
 mod executor;
+mod flood;
 mod memory;
 mod records;
 mod recovery;
 mod saves;
+mod scan;
 mod swap;
 mod sweep;
 mod transfer;
@@ -34,6 +36,10 @@ pub enum Workload {
     Recovery(records::Args),
     /// A crowd beside a large world, left alone and then under snapshots and backups.
     Saves(crowd::Args),
+    /// SQL over 10,000,000 rows, beside in-memory SQLite.
+    Scan(records::Args),
+    /// A crowd left alone, and then beside one player who floods calls and heavy queries.
+    Flood(crowd::Args),
 }
 
 impl Workload {
@@ -47,6 +53,8 @@ impl Workload {
             Self::Memory(args) => ("memory", memory::run(args, options)?),
             Self::Recovery(args) => ("recovery", recovery::run(args, options)?),
             Self::Saves(args) => ("saves", saves::run(args, options)?),
+            Self::Scan(args) => ("scan", scan::run(args, options)?),
+            Self::Flood(args) => ("flood", flood::run(args, options)?),
         };
         let is_linked = name == "executor" || options.backend == Backend::Linked;
         report.set("backend", if is_linked { "linked" } else { "wasm" });

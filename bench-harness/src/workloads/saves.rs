@@ -4,14 +4,13 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use serde_json::Value;
 
-use super::crowd::Args;
+use super::crowd::{self, Args};
 use super::records::{self, WORLD};
 use crate::process::{self, Process};
 use crate::report::Report;
 use crate::server::Server;
-use crate::{Options, bot, modules};
+use crate::{Options, modules};
 
 const LARGE: records::Args = records::Args { rows: 3_000_000, random_keys: false };
 const BACKUP_WAIT: Duration = Duration::from_secs(120);
@@ -34,23 +33,16 @@ fn crowd(
     let server = Server::start_with(options, "plaza", args.link.transport, flags)?;
     server.request("PUT", &format!("/v1/worlds/{WORLD}"), &modules::build(WORLD)?)?;
     LARGE.fill(&server)?;
-    bot::drive(
-        &server,
-        &["crowd", "--players", &args.players.to_string()],
-        &args.link,
-        options,
-        meanwhile,
-    )
+    crowd::drive(args, &server, options, meanwhile)
 }
 
 pub fn run(args: &Args, options: &Options) -> Result<Report> {
-    let seconds = options.measured_seconds() * 2 / 3 + 1;
-    let options = &Options { seconds: Some(seconds), ..options.clone() };
+    let options = &crowd::one_of_two(options);
     let quiet = crowd(args, options, |_| Ok(()))?;
     let (mut rounds, mut saved_bytes) = (0, 0);
     let mut report = crowd(args, options, |server| {
         // A round that began late would run past the window's end and blur its other figures.
-        let last_start = Instant::now() + Duration::from_secs(seconds.into()) * 2 / 3;
+        let last_start = Instant::now() + Duration::from_secs(options.measured_seconds().into()) * 2 / 3;
         while Instant::now() < last_start {
             LARGE.touch(server, 5000 + rounds)?;
             for world in ["plaza", WORLD] {
@@ -61,12 +53,8 @@ pub fn run(args: &Args, options: &Options) -> Result<Report> {
         }
         Ok(())
     })?;
-    let p99 = |report: &Report| report.get("visible_p99_ms", Value::as_f64);
-    report.set("p99_over_quiet", p99(&report)? / p99(&quiet)?);
-    report.set("quiet_visible_p99_ms", p99(&quiet)?);
     report.set("large_world_rows", LARGE.rows);
     report.set("rounds_of_saves_and_backups", rounds);
     report.set("snapshot_bytes", saved_bytes);
-    report.faults.extend(quiet.faults);
-    Ok(report)
+    crowd::compare(report, quiet)
 }

@@ -85,14 +85,19 @@ fn write_table(out: &mut impl Write, answer: &Value) -> io::Result<()> {
     writeln!(out, "({})", counted(rows.len() as u64))
 }
 
+fn defused(text: &str) -> String {
+    let is_number = text.starts_with('-') && text.parse::<f64>().is_ok_and(f64::is_finite);
+    let is_formula = text.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@', '\t', '\r']);
+    if is_formula && !is_number { format!("'{text}") } else { text.into() }
+}
+
 fn write_csv(out: &mut impl Write, answer: &Value) -> io::Result<()> {
     let mut csv = csv::Writer::from_writer(out);
     for row in std::iter::once(&answer["columns"]).chain(list(&answer["rows"])) {
         let cell = |(value, ty)| {
+            // Where the list separator is a semicolon, a spreadsheet starts a cell after each one.
             let text = text_of(value, ty).unwrap_or_default();
-            let is_number = text.strip_prefix('-').is_some_and(|rest| rest.parse::<f64>().is_ok_and(f64::is_finite));
-            let is_formula = text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
-            if is_formula && !is_number { format!("'{text}") } else { text }
+            text.split(';').map(defused).collect::<Vec<_>>().join(";")
         };
         csv.write_record(list(row).iter().zip(list(&answer["types"])).map(cell)).map_err(|error| match error.into_kind() {
             csv::ErrorKind::Io(error) => error,

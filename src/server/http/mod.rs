@@ -115,20 +115,19 @@ async fn describe(
 ) -> Answer {
     let version = shared.worlds.get(&name)?.version();
     let (schema, role) = (version.schema(), who.caller.role);
-    let tables: Vec<_> = schema
-        .tables
-        .iter()
-        .filter(|def| def.public || role.may(Permission::ReadPrivate))
-        .collect();
+    let sees_all = role.may(Permission::ReadPrivate);
+    let mut tables: Vec<_> = schema.tables.iter().filter(|def| def.public || sees_all).cloned().collect();
     let is_shown = |name| {
         role.may(Permission::ReadEverything) || Binding::new(schema, name, role, None).is_ok()
     };
     let reducers: Vec<_> = schema.reducers.iter().filter(|def| is_shown(&def.name)).collect();
-    let rows: Map<_, _> = (tables.iter())
+    // Rules name private tables, and a table's size would tell of the rows that they hide.
+    let rows: Map<_, _> = (tables.iter().filter(|def| sees_all || def.row_rules.is_empty()))
         .map(|def| {
             (def.name.clone(), version.table_named(&def.name).map(|table| table.len()).into())
         })
         .collect();
+    tables.iter_mut().filter(|_| !sees_all).for_each(|def| def.row_rules.clear());
     let (module, txn) = (version.module(), version.txn().0);
     Ok(Json(
         json!({ "world": name, "module": module, "txn": txn, "tables": tables, "rows": rows, "reducers": reducers }),

@@ -23,14 +23,14 @@ fn scramble(number: u64) -> u64 {
     step(step(step(number + 1)))
 }
 
-/// The `kind` and `amount` that the row with this number starts with.
-pub fn values_of(number: u64) -> (u64, u64) {
+/// The `kind`, `amount` and `noise` that the row with this number starts with.
+pub fn values_of(number: u64) -> [u64; 3] {
     let noise = scramble(number);
-    ((noise >> 40) % 1000, (noise >> 8) % 1_000_000)
+    [(noise >> 40) % 1000, (noise >> 8) % 1_000_000, noise]
 }
 
 fn record(number: u64, is_dense: bool) -> Record {
-    let ((kind, amount), noise) = (values_of(number), scramble(number));
+    let [kind, amount, noise] = values_of(number);
     Record { id: if is_dense { number } else { noise }, kind, amount, noise }
 }
 

@@ -9,7 +9,9 @@ use std::time::Duration;
 
 use serde_json::{Map, json};
 use triomphe::Arc;
-use worldkeep_schema::{Conversion, Field, Reader, Schema, TableId, TableKind, Timestamp, TxnId, Type};
+use worldkeep_schema::{
+    Conversion, Field, Reader, Schema, TableId, TableKind, Timestamp, TxnId, Type,
+};
 
 use crate::history::{HistoryError, Moment, Past, Step};
 use crate::limits::{LOG_SCAN_BATCH_ROWS, LOG_SCAN_CHECK_MS};
@@ -45,8 +47,10 @@ impl<'a> LogTable<'a> {
         let schema = version.schema();
         let calls = schema.reducers.iter().enumerate();
         let calls = calls.map(|(at, def)| (format!("calls.{}", def.name), Subject::Calls(at)));
-        let tables = (0..).map(TableId).zip(&schema.tables).filter(|t| t.1.kind == TableKind::Durable);
-        let changes = tables.map(|(id, def)| (format!("changes.{}", def.name), Subject::Changes(id)));
+        let tables =
+            (0..).map(TableId).zip(&schema.tables).filter(|t| t.1.kind == TableKind::Durable);
+        let changes =
+            tables.map(|(id, def)| (format!("changes.{}", def.name), Subject::Changes(id)));
         (std::iter::once(("commit_log".into(), Subject::Transactions)).chain(calls).chain(changes))
             .map(|(name, subject)| Self { name, subject, version, look_back })
             .collect()
@@ -63,11 +67,16 @@ impl<'a> LogTable<'a> {
             }
             Subject::Changes(id) => {
                 let def = &now.tables[id.index()];
-                let at = schema.table_id(&def.name).or_else(|| schema.table_id(def.renamed_from.as_ref()?))?;
+                let at = schema
+                    .table_id(&def.name)
+                    .or_else(|| schema.table_id(def.renamed_from.as_ref()?))?;
                 let then = &schema.tables[at.index()].columns;
                 let is_gone = |name: &String| then.iter().all(|column| column.name != *name);
                 let field = |old: &worldkeep_schema::ColumnDef| {
-                    let heir = def.columns.iter().find(|c| c.renamed_from.as_ref() == Some(&old.name) && is_gone(&c.name));
+                    let heir = def
+                        .columns
+                        .iter()
+                        .find(|c| c.renamed_from.as_ref() == Some(&old.name) && is_gone(&c.name));
                     Field::new(&heir.unwrap_or(old).name, old.ty.clone())
                 };
                 Some((at.index(), then.iter().map(field).collect()))
@@ -77,7 +86,8 @@ impl<'a> LogTable<'a> {
 
     /// The type of `args`, or of `old` and `new`. A reducer with no parameters has none.
     fn record(&self) -> Option<Type> {
-        let (_, fields) = self.find_in(self.version.schema()).filter(|found| !found.1.is_empty())?;
+        let (_, fields) =
+            self.find_in(self.version.schema()).filter(|found| !found.1.is_empty())?;
         Some(Type::Struct { name: self.name.split_once('.')?.1.into(), fields })
     }
 }
@@ -89,14 +99,22 @@ impl VirtualTable for LogTable<'_> {
 
     fn columns(&self) -> Vec<Field> {
         let text = |name| (name, Type::String);
-        let mut columns = vec![("txn", Type::U64), ("time", Type::Timestamp), text("cause"), ("caller", Type::Identity), text("reducer")];
+        let mut columns = vec![
+            ("txn", Type::U64),
+            ("time", Type::Timestamp),
+            text("cause"),
+            ("caller", Type::Identity),
+            text("reducer"),
+        ];
         match (self.subject, self.record()) {
             (Subject::Transactions, _) => {
                 columns.extend([text("arguments"), text("detail")]);
                 columns.extend(["inserted", "updated", "deleted"].map(|name| (name, Type::U64)));
                 columns.push(text("changes"));
             }
-            (Subject::Changes(_), Some(row)) => columns.extend([text("kind"), ("old", row.clone()), ("new", row)]),
+            (Subject::Changes(_), Some(row)) => {
+                columns.extend([text("kind"), ("old", row.clone()), ("new", row)])
+            }
             (_, args) => columns.extend(args.map(|args| ("args", args))),
         }
         columns.into_iter().map(|(name, ty)| Field::new(name, ty)).collect()
@@ -111,7 +129,9 @@ impl VirtualTable for LogTable<'_> {
         std::thread::scope(|scope| {
             let walker = scope.spawn(move || {
                 let (mut walk, mut outcome) = (Walk::new(self, scan, out), Ok(()));
-                (self.look_back)(&mut |past| outcome = walk.run(past).map_err(|why| why.to_string()))?;
+                (self.look_back)(&mut |past| {
+                    outcome = walk.run(past).map_err(|why| why.to_string())
+                })?;
                 outcome
             });
             // The walk ends at its next batch once this is dropped.
@@ -167,25 +187,41 @@ struct Walk<'a> {
 
 impl<'a> Walk<'a> {
     fn new(table: &'a LogTable<'a>, scan: &'a Scan<'a>, out: SyncSender<Vec<Vec<Value>>>) -> Self {
-        Self { table, scan, record: table.record().map(Kind::from), era: None, rows: Vec::new(), steps: 0, out }
+        Self {
+            table,
+            scan,
+            record: table.record().map(Kind::from),
+            era: None,
+            rows: Vec::new(),
+            steps: 0,
+            out,
+        }
     }
 
     fn run(&mut self, past: &Past) -> Result<(), HistoryError> {
-        let (txns, times, newest) = (&self.scan.bounds[0], &self.scan.bounds[1], self.table.version.txn());
+        let (txns, times, newest) =
+            (&self.scan.bounds[0], &self.scan.bounds[1], self.table.version.txn());
         let start = match (number(&txns.0), number(&times.0)) {
-            (Some(first), _) => Moment::Txn(TxnId(first.saturating_sub(1).clamp(0, newest.0.into()) as u64)),
+            (Some(first), _) => {
+                Moment::Txn(TxnId(first.saturating_sub(1).clamp(0, newest.0.into()) as u64))
+            }
             (_, Some(first)) => Moment::Time(Timestamp((first as i64).saturating_sub(1))),
             _ => Moment::Oldest,
         };
         let last_txn = number(&txns.1).unwrap_or(i128::MAX).min(newest.0.into());
         let last_time = number(&times.1).unwrap_or(i128::MAX);
         let mut visit = |step: Step<'_>| {
-            if i128::from(step.entry.txn.0) > last_txn || i128::from(step.entry.time.0) > last_time {
+            if i128::from(step.entry.txn.0) > last_txn || i128::from(step.entry.time.0) > last_time
+            {
                 return ControlFlow::Break(());
             }
             self.add(&step);
             self.steps += 1;
-            if self.steps.max(self.rows.len()) < LOG_SCAN_BATCH_ROWS { ControlFlow::Continue(()) } else { self.flush() }
+            if self.steps.max(self.rows.len()) < LOG_SCAN_BATCH_ROWS {
+                ControlFlow::Continue(())
+            } else {
+                self.flush()
+            }
         };
         match past.walk(start, &mut visit) {
             Err(HistoryError::OutOfRange(_)) => past.walk(Moment::Oldest, &mut visit),
@@ -197,21 +233,28 @@ impl<'a> Walk<'a> {
 
     fn flush(&mut self) -> ControlFlow<()> {
         self.steps = 0;
-        self.out.send(std::mem::take(&mut self.rows)).map_or(ControlFlow::Break(()), ControlFlow::Continue)
+        self.out
+            .send(std::mem::take(&mut self.rows))
+            .map_or(ControlFlow::Break(()), ControlFlow::Continue)
     }
 
     fn add(&mut self, step: &Step<'_>) {
         let (before, table) = (step.before(), self.table);
         if self.era.as_ref().is_none_or(|era| !Arc::ptr_eq(&era.schema, before.shared_schema())) {
-            let (then, now) = (table.find_in(before.schema()), table.find_in(table.version.schema()));
-            let convert = |(then, now): (&(_, Vec<_>), (_, Vec<_>))| Conversion::between_fields(&then.1, &now.1).ok();
-            let (schema, conversion) = (before.shared_schema().clone(), then.as_ref().zip(now).and_then(convert));
+            let (then, now) =
+                (table.find_in(before.schema()), table.find_in(table.version.schema()));
+            let convert = |(then, now): (&(_, Vec<_>), (_, Vec<_>))| {
+                Conversion::between_fields(&then.1, &now.1).ok()
+            };
+            let (schema, conversion) =
+                (before.shared_schema().clone(), then.as_ref().zip(now).and_then(convert));
             self.era = Some(Era { schema, position: then.map(|then| then.0), conversion });
         }
         let (era, wanted) = (self.era.as_ref().expect("it has just been set"), self.scan.wanted);
         let (about, changes) = (step.entry.describe(before), step.entry.changes(before));
         let typed = |column: usize, bytes: &dyn Fn() -> Vec<u8>| {
-            let (kind, mut converted) = (self.record.as_ref().filter(|_| wanted[column])?, Vec::new());
+            let (kind, mut converted) =
+                (self.record.as_ref().filter(|_| wanted[column])?, Vec::new());
             era.conversion.as_ref()?.apply(&mut Reader::new(&bytes()), &mut converted).ok()?;
             Some(Value::decode(kind, 0, &converted))
         };
@@ -219,22 +262,34 @@ impl<'a> Walk<'a> {
             let caller = about.origin.map(|origin| Value::Identity(origin.sender));
             let reducer = about.reducer().filter(|_| wanted[4]).map(|def| def.name.as_str().into());
             let (txn, time) = (Value::Int(about.txn.0.into()), Value::Timestamp(about.time));
-            let shared = [Some(txn), Some(time), wanted[2].then(|| about.cause.into()), caller, reducer];
+            let shared =
+                [Some(txn), Some(time), wanted[2].then(|| about.cause.into()), caller, reducer];
             shared.into_iter().chain(own).map(|value| value.unwrap_or(Value::Null)).collect()
         };
         match (table.subject, era.position, changes) {
             (Subject::Transactions, ..) => {
-                self.rows.push(row_of(&mut summary(&about, step, &wanted[SHARED_COLUMNS..]).into_iter()));
+                self.rows.push(row_of(
+                    &mut summary(&about, step, &wanted[SHARED_COLUMNS..]).into_iter(),
+                ));
             }
-            (Subject::Calls(_), Some(at), _) if about.reducer() == Some(&era.schema.reducers[at]) => {
-                let args = self.record.as_ref().map(|_| typed(SHARED_COLUMNS, &|| about.args.clone()));
+            (Subject::Calls(_), Some(at), _)
+                if about.reducer() == Some(&era.schema.reducers[at]) =>
+            {
+                let args =
+                    self.record.as_ref().map(|_| typed(SHARED_COLUMNS, &|| about.args.clone()));
                 self.rows.push(row_of(&mut args.into_iter()));
             }
             (Subject::Changes(_), Some(at), Some(changes)) => changes.visit(|change| {
                 if change.table.index() == at {
-                    let side = |column, side: Option<Values<'_>>| side.and_then(|row| typed(column, &|| row.leaves.concat()));
-                    let (old, new) = (side(SHARED_COLUMNS + 1, change.before), side(SHARED_COLUMNS + 2, change.after));
-                    self.rows.push(row_of(&mut [Some(kind_of(&change).into()), old, new].into_iter()));
+                    let side = |column, side: Option<Values<'_>>| {
+                        side.and_then(|row| typed(column, &|| row.leaves.concat()))
+                    };
+                    let (old, new) = (
+                        side(SHARED_COLUMNS + 1, change.before),
+                        side(SHARED_COLUMNS + 2, change.after),
+                    );
+                    self.rows
+                        .push(row_of(&mut [Some(kind_of(&change).into()), old, new].into_iter()));
                 }
             }),
             _ => {}
@@ -252,11 +307,14 @@ fn kind_of(change: &Change<'_>) -> &'static str {
 
 /// The columns that only `commit_log` has.
 fn summary(about: &Description, step: &Step<'_>, wanted: &[bool]) -> [Option<Value>; 6] {
-    let (before, text) = (step.before(), |json: serde_json::Value| json.to_string().as_str().into());
+    let (before, text) =
+        (step.before(), |json: serde_json::Value| json.to_string().as_str().into());
     let (changes, own_tables) = (step.entry.changes(before), before.schema().tables.len());
     let counts = changes.filter(|_| wanted[2..5].contains(&true)).map(|changes| {
         let counts = changes.counts().into_iter().filter(|count| count.table.index() < own_tables);
-        counts.fold([0; 3], |[i, u, d], count| [i + count.inserted, u + count.updated, d + count.deleted])
+        counts.fold([0; 3], |[i, u, d], count| {
+            [i + count.inserted, u + count.updated, d + count.deleted]
+        })
     });
     let rows = changes.filter(|_| wanted[5]).map(|changes| {
         let mut tables = Map::new();
@@ -269,7 +327,8 @@ fn summary(about: &Description, step: &Step<'_>, wanted: &[bool]) -> [Option<Val
         });
         text(tables.into())
     });
-    let [inserted, updated, deleted] = [0, 1, 2].map(|at| counts.map(|counts| Value::Int(counts[at].into())));
+    let [inserted, updated, deleted] =
+        [0, 1, 2].map(|at| counts.map(|counts| Value::Int(counts[at].into())));
     let arguments = about.reducer().filter(|_| wanted[0]).map(|_| text(about.arguments()));
     [arguments, about.detail.as_deref().map(Value::from), inserted, updated, deleted, rows]
 }

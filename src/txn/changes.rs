@@ -26,11 +26,11 @@ pub struct Description {
     pub txn: TxnId,
     /// Its time on the world's clock.
     pub time: Timestamp,
-    /// `call`, `tick`, `timer`, `connect`, `disconnect`, `publish`, `rollback` or `load`.
+    /// `call`, `tick`, `timer`, `connect`, `disconnect`, `sql`, `publish`, `rollback` or `load`.
     pub cause: &'static str,
     /// Who called. A publish or a load has no caller.
     pub origin: Option<Origin>,
-    /// A publish's module, or a load's reason.
+    /// A publish's module, a load's reason, or a statement's text.
     pub detail: Option<String>,
     reducer: Option<ReducerId>,
     pub(crate) args: Vec<u8>,
@@ -124,12 +124,13 @@ impl<'a> Entry<'a> {
                 let def = call.reducer.and_then(|id| before.schema().reducers.get(id.index()));
                 let cause = match (call.origin.cause, def.map(|def| def.trigger)) {
                     (Cause::Request, Some(Trigger::Tick { .. })) => "tick",
+                    (Cause::Request, None) => "sql",
                     (Cause::Request, _) => "call",
                     (Cause::Timer(_), _) => "timer",
                     (Cause::Connect, _) => "connect",
                     (Cause::Disconnect, _) => "disconnect",
                 };
-                (cause, Some(call), None)
+                (cause, Some(call), str::from_utf8(call.args).ok().filter(|_| cause == "sql"))
             }
         };
         Description {

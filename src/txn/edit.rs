@@ -12,18 +12,27 @@ use super::transaction::{Transaction, too_large};
 use super::{Batch, Committed, Executor, Origin};
 use crate::store::RowId;
 
+/// The position and the new value of each.
+type Leaves = [(usize, Vec<u8>)];
+
 /// Changes to one table, worked out on the executor's version. Each value fits its column.
 pub(crate) struct Edit<'a> {
     pub table: TableId,
     pub removed: &'a [u32],
     /// A slot, and its leaves that change. None is in the primary key.
-    pub updated: Vec<(u32, &'a [(usize, Vec<u8>)])>,
+    pub updated: Vec<(u32, &'a Leaves)>,
     pub inserted: &'a [Vec<u8>],
 }
 
 impl Executor {
     /// Applies all of an edit, or none.
-    pub(crate) fn edit(&mut self, edit: &Edit<'_>, sender: Identity, text: &str, time: Timestamp) -> Committed {
+    pub(crate) fn edit(
+        &mut self,
+        edit: &Edit<'_>,
+        sender: Identity,
+        text: &str,
+        time: Timestamp,
+    ) -> Committed {
         let mut batch = Batch::default();
         batch.time = time;
         batch.push_from(Origin::request(sender), None, text.as_bytes());
@@ -38,7 +47,8 @@ impl Transaction<'_> {
         for &(slot, leaves) in edit.updated.iter().filter(|(_, leaves)| !leaves.is_empty()) {
             let table = table_of(self.version, self.visible_tables, id)?;
             let row = table.row(RowId(slot)).expect("the edit was worked out on this version");
-            let changes: Changes<'_> = leaves.iter().map(|(leaf, value)| (*leaf, &value[..])).collect();
+            let changes: Changes<'_> =
+                leaves.iter().map(|(leaf, value)| (*leaf, &value[..])).collect();
             let value = |leaf| changes.iter().find(|c| c.0 == leaf).map_or(row.leaf(leaf), |c| c.1);
             let indexes = table.indexes_reading(changes.iter().map(|change| change.0));
             self.tracking.check_unique(id, table, indexes, value)?;

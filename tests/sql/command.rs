@@ -42,7 +42,8 @@ fn rows_print_as_a_table_as_json_or_as_csv_and_text_stays_text() {
         printed(&realm, &["market", query, "--format", "csv"]),
         "name,rent,since,none\n'=1+1;'@x,-5,1970-01-01T00:00:01Z,\n\"a,\u{1b}[2J\",1200,1970-01-01T00:00:02Z,\n"
     );
-    let at_first = printed(&realm, &["market", "SELECT count(*) AS n FROM stall", "--at", "1", "--json"]);
+    let at_first =
+        printed(&realm, &["market", "SELECT count(*) AS n FROM stall", "--at", "1", "--json"]);
     assert_eq!(at_first.trim(), json!({ "columns": ["n"], "rows": [[0]] }).to_string());
 }
 
@@ -67,17 +68,22 @@ fn typed(realm: &Realm, lines: &[(&str, &str)]) -> String {
     let inner = sql(realm, &[]);
     let mut command = Command::new("script");
     command.args(["-qec", &format!("'{}' sql bank", inner.get_program().display()), "/dev/null"]);
-    command.envs(inner.get_envs().filter_map(|(key, value)| Some((key, value?)))).env("TERM", "xterm");
+    command
+        .envs(inner.get_envs().filter_map(|(key, value)| Some((key, value?))))
+        .env("TERM", "xterm");
     command.current_dir(realm.dir.path()).env("WORLDKEEP_SQL_HISTORY", "history");
     let mut shell = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let (mut input, mut output) = (shell.stdin.take().unwrap(), shell.stdout.take().unwrap());
     let (mut shown, mut seen) = (Vec::new(), 0);
     for (awaited, line) in lines {
         // A prompt is drawn again as a line is edited, so each wait starts after a line's end.
-        let has_come = |new: &str| new.split_once('\n').is_some_and(|(_, later)| later.contains(awaited));
+        let has_come =
+            |new: &str| new.split_once('\n').is_some_and(|(_, later)| later.contains(awaited));
         while !has_come(&String::from_utf8_lossy(&shown[seen..])) {
             let mut byte = [0];
-            output.read_exact(&mut byte).unwrap_or_else(|_| panic!("{}", String::from_utf8_lossy(&shown)));
+            output
+                .read_exact(&mut byte)
+                .unwrap_or_else(|_| panic!("{}", String::from_utf8_lossy(&shown)));
             shown.push(byte[0]);
         }
         seen = shown.len();
@@ -103,7 +109,9 @@ fn the_shell_joins_lines_survives_errors_and_remembers() {
             ("bank@1> ", "\\q"),
         ],
     );
-    ["error: ", "table account", r#""rows":[[0]]"#].iter().for_each(|part| assert_mentions(&shown, part));
+    ["error: ", "table account", r#""rows":[[0]]"#]
+        .iter()
+        .for_each(|part| assert_mentions(&shown, part));
     let up_arrow = typed(&realm, &[("bank> ", "\u{1b}[A"), ("bank> ", "exit")]);
     assert_mentions(up_arrow, "(1 row)");
 }

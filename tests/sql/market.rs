@@ -40,7 +40,9 @@ impl Realm {
     /// `bank` has three accounts of 100, as of transaction 2.
     pub fn market(adjust: impl FnOnce(&mut Config)) -> Self {
         let realm = start(tempfile::tempdir().unwrap(), adjust);
-        ["bank", "market", "guild"].iter().for_each(|name| drop(realm.server.publish(name, name).unwrap()));
+        ["bank", "market", "guild"]
+            .iter()
+            .for_each(|name| drop(realm.server.publish(name, name).unwrap()));
         realm.call("bank/call/seed", json!([3, 100]));
         realm
     }

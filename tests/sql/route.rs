@@ -7,18 +7,30 @@ use serde_json::json;
 use crate::players::eventually;
 use crate::realm::Realm;
 
-const ENDLESS: &str = "SELECT count(*) FROM account a, account b, account c WHERE a.id + b.id < c.balance";
+const ENDLESS: &str =
+    "SELECT count(*) FROM account a, account b, account c WHERE a.id + b.id < c.balance";
 
 #[test]
 fn a_query_gives_columns_and_rows_and_takes_parameters_by_place_or_name() {
     let realm = Realm::market(|_| ());
-    let answer = realm.sql_as(&realm.guest(), "bank", "\u{feff}SELECT id, balance AS b FROM account WHERE id > 0 ORDER BY id;\r\n");
+    let answer = realm.sql_as(
+        &realm.guest(),
+        "bank",
+        "\u{feff}SELECT id, balance AS b FROM account WHERE id > 0 ORDER BY id;\r\n",
+    );
     assert_eq!(answer.headers["worldkeep-txn"], "2");
     assert_eq!(answer.ok(), json!({ "columns": ["id", "b"], "rows": [[1, 100], [2, 100]] }));
-    for (sql, parameters) in [("SELECT id FROM account WHERE id = $1", json!(["2"])), ("SELECT id FROM account WHERE id = :who", json!({ "who": 2 }))] {
-        assert_eq!(realm.rows("bank", &json!({ "sql": sql, "parameters": parameters }).to_string()), json!([[2]]));
+    for (sql, parameters) in [
+        ("SELECT id FROM account WHERE id = $1", json!(["2"])),
+        ("SELECT id FROM account WHERE id = :who", json!({ "who": 2 })),
+    ] {
+        assert_eq!(
+            realm.rows("bank", &json!({ "sql": sql, "parameters": parameters }).to_string()),
+            json!([[2]])
+        );
     }
-    let text = json!({ "sql": "SELECT $1", "parameters": ["'; DELETE FROM account; --"] }).to_string();
+    let text =
+        json!({ "sql": "SELECT $1", "parameters": ["'; DELETE FROM account; --"] }).to_string();
     assert_eq!(realm.rows("bank", &text), json!([["'; DELETE FROM account; --"]]));
 }
 
@@ -46,11 +58,19 @@ fn a_refusal_names_its_cause() {
 fn the_past_is_read_by_transaction_or_by_time() {
     let realm = Realm::market(|_| ());
     (1..=3).for_each(|amount| realm.call("bank/call/transfer", json!([0, 1, amount])));
-    let balance_at = |at: &str| realm.rows(&format!("bank?at={at}"), "SELECT balance FROM account WHERE id = 0");
-    assert_eq!(["1", "2", "3", "4", "latest"].map(balance_at), [json!([]), json!([[100]]), json!([[99]]), json!([[97]]), json!([[94]])]);
-    let micros = realm.rows("bank", "SELECT time FROM commit_log WHERE txn = 4")[0][0].as_i64().unwrap();
+    let balance_at =
+        |at: &str| realm.rows(&format!("bank?at={at}"), "SELECT balance FROM account WHERE id = 0");
+    assert_eq!(
+        ["1", "2", "3", "4", "latest"].map(balance_at),
+        [json!([]), json!([[100]]), json!([[99]]), json!([[97]]), json!([[94]])]
+    );
+    let micros =
+        realm.rows("bank", "SELECT time FROM commit_log WHERE txn = 4")[0][0].as_i64().unwrap();
     let time = |micros| worldkeep::history::format_time(worldkeep_schema::Timestamp(micros));
-    assert_eq!([micros - 1, micros].map(|micros| balance_at(&time(micros))), [json!([[99]]), json!([[97]])]);
+    assert_eq!(
+        [micros - 1, micros].map(|micros| balance_at(&time(micros))),
+        [json!([[99]]), json!([[97]])]
+    );
 }
 
 #[test]
@@ -66,7 +86,9 @@ fn players_and_services_see_neither_the_past_nor_the_log() {
         }
     }
     realm.sql_as(&realm.guest(), "guild", "SELECT * FROM secret").refused(400, "secret");
-    let seen = realm.sql_as(&realm.token("read-only"), "guild", "SELECT args.text FROM calls.confide").ok();
+    let seen = realm
+        .sql_as(&realm.token("read-only"), "guild", "SELECT args.text FROM calls.confide")
+        .ok();
     assert_eq!(seen["rows"], json!([["the password"]]));
 }
 
@@ -81,7 +103,14 @@ fn a_players_query_ends_at_its_limits() {
     let guest = realm.guest();
     realm.sql_as(&guest, "bank", ENDLESS).refused(422, "time limit");
     // On a busy machine the time can run out first.
-    eventually(|| realm.sql_as(&guest, "bank", "SELECT * FROM account").body.to_string().contains("64.0 KiB").then_some(()));
+    eventually(|| {
+        realm
+            .sql_as(&guest, "bank", "SELECT * FROM account")
+            .body
+            .to_string()
+            .contains("64.0 KiB")
+            .then_some(())
+    });
     assert_eq!(realm.rows("bank", "SELECT * FROM account").as_array().unwrap().len(), 20_000);
 }
 
@@ -100,7 +129,9 @@ fn a_query_holds_up_neither_commits_nor_staff_and_ends_when_its_caller_leaves() 
     // The probe can take the one place first, so the endless query is sent until it has it.
     let socket = eventually(|| {
         let mut socket = std::net::TcpStream::connect(realm.server.addresses().quic).unwrap();
-        let head = format!("POST /v1/worlds/bank/sql HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {guest}");
+        let head = format!(
+            "POST /v1/worlds/bank/sql HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {guest}"
+        );
         write!(socket, "{head}\r\nContent-Length: {length}\r\n\r\n{ENDLESS}").unwrap();
         realm.call("bank/call/transfer", json!([0, 0, 1]));
         is_refused().then_some(socket)

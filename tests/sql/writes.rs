@@ -1,8 +1,8 @@
 //! INSERT, UPDATE and DELETE as transactions.
 
 use serde_json::json;
-use worldkeep_client::transport::Transport;
 use worldkeep_client::Client;
+use worldkeep_client::transport::Transport;
 
 use crate::players::{ROUND, accounts, eventually, watch};
 use crate::realm::Realm;
@@ -10,7 +10,9 @@ use crate::realm::Realm;
 #[test]
 fn a_write_is_a_logged_transaction_that_subscribers_see() {
     let realm = Realm::market(|_| ());
-    let mut client = Client::connect(&realm.server.addresses().target(Transport::Quic).unwrap(), "bank", None).unwrap();
+    let mut client =
+        Client::connect(&realm.server.addresses().target(Transport::Quic).unwrap(), "bank", None)
+            .unwrap();
     let view = watch(&mut client, "account");
     for (text, changed, txn) in [
         ("UPDATE account SET balance = balance * 2 WHERE id > 0", 2, 3),
@@ -18,7 +20,10 @@ fn a_write_is_a_logged_transaction_that_subscribers_see() {
         ("DELETE FROM account WHERE id = 1", 1, 4),
         (r#"{"sql": "INSERT INTO account VALUES (7, $1)", "parameters": [5]}"#, 1, 5),
     ] {
-        assert_eq!(realm.sql("bank", text).ok(), json!({ "columns": [], "rows": [], "changed": changed, "txn": txn }));
+        assert_eq!(
+            realm.sql("bank", text).ok(),
+            json!({ "columns": [], "rows": [], "changed": changed, "txn": txn })
+        );
     }
     eventually(|| {
         client.poll(ROUND).unwrap();
@@ -26,11 +31,18 @@ fn a_write_is_a_logged_transaction_that_subscribers_see() {
     });
     let realm = realm.restart();
     for world in ["bank", "bank?at=5"] {
-        assert_eq!(realm.rows(world, "SELECT * FROM account ORDER BY id"), json!([[0, 100], [2, 200], [7, 5]]));
+        assert_eq!(
+            realm.rows(world, "SELECT * FROM account ORDER BY id"),
+            json!([[0, 100], [2, 200], [7, 5]])
+        );
     }
     assert_eq!(
-        realm.rows("bank", "SELECT cause, detail, inserted, deleted FROM commit_log WHERE txn >= 4"),
-        json!([["sql", "DELETE FROM account WHERE id = 1", 0, 1], ["sql", "INSERT INTO account VALUES (7, $1)\n-- [5]", 1, 0]])
+        realm
+            .rows("bank", "SELECT cause, detail, inserted, deleted FROM commit_log WHERE txn >= 4"),
+        json!([
+            ["sql", "DELETE FROM account WHERE id = 1", 0, 1],
+            ["sql", "INSERT INTO account VALUES (7, $1)\n-- [5]", 1, 0]
+        ])
     );
 }
 
@@ -58,9 +70,17 @@ fn writes_and_calls_at_once_lose_no_update() {
     let realm = Realm::market(|_| ());
     std::thread::scope(|scope| {
         for _ in 0..2 {
-            scope.spawn(|| (0..20).for_each(|_| realm.call("bank/call/transfer", json!([0, 1, 1]))));
-            scope.spawn(|| (0..20).for_each(|_| drop(realm.sql("bank", "UPDATE account SET balance = balance + 10").ok())));
+            scope
+                .spawn(|| (0..20).for_each(|_| realm.call("bank/call/transfer", json!([0, 1, 1]))));
+            scope.spawn(|| {
+                (0..20).for_each(|_| {
+                    drop(realm.sql("bank", "UPDATE account SET balance = balance + 10").ok())
+                })
+            });
         }
     });
-    assert_eq!(realm.rows("bank", "SELECT balance FROM account ORDER BY id"), json!([[460], [540], [500]]));
+    assert_eq!(
+        realm.rows("bank", "SELECT balance FROM account ORDER BY id"),
+        json!([[460], [540], [500]])
+    );
 }

@@ -35,7 +35,12 @@ pub fn run_with(
 }
 
 /// Runs the crowd on a server that has the plaza.
-pub fn drive(args: &Args, server: &Server, options: &Options, meanwhile: impl FnOnce(&Server) -> Result<()>) -> Result<Report> {
+pub fn drive(
+    args: &Args,
+    server: &Server,
+    options: &Options,
+    meanwhile: impl FnOnce(&Server) -> Result<()>,
+) -> Result<Report> {
     let workload = ["crowd", "--players", &args.players.to_string()];
     bot::drive(server, &workload, &args.link, options, meanwhile)
 }

@@ -17,7 +17,8 @@ use crate::Options;
 use crate::report::Report;
 use crate::server::Server;
 
-const LIMITS: &[&str] = &["--call-rate", "500/s", "--query-rate", "20/s", "--queries-per-identity", "4"];
+const LIMITS: &[&str] =
+    &["--call-rate", "500/s", "--query-rate", "20/s", "--queries-per-identity", "4"];
 const CALLS_IN_FLIGHT: usize = 4096;
 const QUERY_THREADS: usize = 8;
 const HEAVY: &str = "SELECT count(*) FROM position a, position b, position c WHERE a.x + b.x < c.y";
@@ -40,7 +41,10 @@ fn flood_calls(target: &Target, token: &str, tally: &Tally) -> Result<()> {
             in_flight += 1;
         }
         let events = client.poll(Duration::from_millis(20))?;
-        let answered = events.iter().filter(|e| matches!(e, Event::Committed { .. } | Event::Failed { .. })).count();
+        let answered = events
+            .iter()
+            .filter(|e| matches!(e, Event::Committed { .. } | Event::Failed { .. }))
+            .count();
         in_flight -= answered;
         tally.calls_answered.fetch_add(answered as u64, Relaxed);
     }
@@ -51,9 +55,11 @@ fn flood_queries(url: &str, token: &str, tally: &Tally) -> Result<()> {
     let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
     let agent = config.timeout_global(Some(Duration::from_secs(30))).build().new_agent();
     while !tally.is_over.load(Relaxed) {
-        let mut answer = agent.post(url).header("authorization", format!("Bearer {token}")).send(HEAVY)?;
+        let mut answer =
+            agent.post(url).header("authorization", format!("Bearer {token}")).send(HEAVY)?;
         answer.body_mut().read_to_vec()?;
-        let count = if answer.status() == 429 { &tally.queries_refused } else { &tally.queries_run };
+        let count =
+            if answer.status() == 429 { &tally.queries_refused } else { &tally.queries_run };
         count.fetch_add(1, Relaxed);
     }
     Ok(())
@@ -67,23 +73,37 @@ pub fn run(args: &Args, options: &Options) -> Result<Report> {
     let (server, tally) = (start()?, &Tally::default());
     let guest = server.request("POST", "/v1/identity", &[])?;
     let token = guest["token"].as_str().context("no token")?;
-    let (target, url) = (&server.info.target(args.link.transport)?, &format!("{}/v1/worlds/plaza/sql", server.info.http));
+    let (target, url) = (
+        &server.info.target(args.link.transport)?,
+        &format!("{}/v1/worlds/plaza/sql", server.info.http),
+    );
     let mut report = std::thread::scope(|scope| {
         let mut threads = Vec::new();
         let report = crowd::drive(args, &server, options, |_| {
             threads.extend((0..=QUERY_THREADS).map(|at| {
                 scope.spawn(move || {
                     yield_to_play();
-                    if at == 0 { flood_calls(target, token, tally) } else { flood_queries(url, token, tally) }
+                    if at == 0 {
+                        flood_calls(target, token, tally)
+                    } else {
+                        flood_queries(url, token, tally)
+                    }
                 })
             }));
             Ok(())
         });
         tally.is_over.store(true, Relaxed);
-        threads.into_iter().try_for_each(|thread| thread.join().expect("the flood does not panic")).and(report)
+        threads
+            .into_iter()
+            .try_for_each(|thread| thread.join().expect("the flood does not panic"))
+            .and(report)
     })?;
-    let [calls, run, refused] = [&tally.calls_answered, &tally.queries_run, &tally.queries_refused].map(|n| n.load(Relaxed));
+    let [calls, run, refused] = [&tally.calls_answered, &tally.queries_run, &tally.queries_refused]
+        .map(|n| n.load(Relaxed));
     report.check(calls > 0 && run > 0, "the flood did not reach the server");
-    report.set("flood", json!({ "calls_answered": calls, "queries_run": run, "queries_refused": refused }));
+    report.set(
+        "flood",
+        json!({ "calls_answered": calls, "queries_run": run, "queries_refused": refused }),
+    );
     crowd::compare(report, quiet)
 }

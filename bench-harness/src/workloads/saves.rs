@@ -42,7 +42,8 @@ pub fn run(args: &Args, options: &Options) -> Result<Report> {
     let (mut rounds, mut saved_bytes) = (0, 0);
     let mut report = crowd(args, options, |server| {
         // A round that began late would run past the window's end and blur its other figures.
-        let last_start = Instant::now() + Duration::from_secs(options.measured_seconds().into()) * 2 / 3;
+        let last_start =
+            Instant::now() + Duration::from_secs(options.measured_seconds().into()) * 2 / 3;
         while Instant::now() < last_start {
             LARGE.touch(server, 5000 + rounds)?;
             for world in ["plaza", WORLD] {

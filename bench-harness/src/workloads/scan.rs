@@ -21,7 +21,10 @@ const QUERIES: [(&str, &str, usize); 3] = [
 
 fn sqlite_with(rows: u64) -> Result<Connection> {
     let mut db = Connection::open_in_memory()?;
-    db.execute("CREATE TABLE record (id INTEGER PRIMARY KEY, kind INTEGER, amount INTEGER, noise INTEGER)", [])?;
+    db.execute(
+        "CREATE TABLE record (id INTEGER PRIMARY KEY, kind INTEGER, amount INTEGER, noise INTEGER)",
+        [],
+    )?;
     let filling = db.transaction()?;
     let mut insert = filling.prepare("INSERT INTO record VALUES (?, ?, ?, ?)")?;
     for number in 0..rows {
@@ -54,12 +57,15 @@ pub fn run(args: &Args, options: &Options) -> Result<Report> {
     for (name, text, rounds) in QUERIES {
         let (mut ours, mut theirs) = (Vec::new(), Vec::new());
         for _ in 0..rounds {
-            let got = timed(&mut ours, || Ok(server.request("POST", &route, text.as_bytes())?["rows"].take()))?;
+            let got = timed(&mut ours, || {
+                Ok(server.request("POST", &route, text.as_bytes())?["rows"].take())
+            })?;
             let expected = timed(&mut theirs, || ask_sqlite(&db, text))?;
             report.check(got == expected, format!("`{text}` does not give what SQLite does"));
         }
         let [ms, sqlite_ms] = [ours, theirs].map(|samples| median(samples.into_iter()));
-        report.set(name, json!({ "ms": ms, "sqlite_ms": sqlite_ms, "times_sqlite": sqlite_ms / ms }));
+        report
+            .set(name, json!({ "ms": ms, "sqlite_ms": sqlite_ms, "times_sqlite": sqlite_ms / ms }));
     }
     report.set("rows", args.rows);
     report.set("sqlite_version", rusqlite::version());

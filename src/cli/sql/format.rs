@@ -30,7 +30,9 @@ fn text_of(value: &Value, ty: &Value) -> Option<String> {
     Some(match (value, ty.as_str(), value.as_i64()) {
         (Value::Null, ..) => return None,
         (_, Some("timestamp"), Some(micros)) => format_time(Timestamp(micros)),
-        (_, Some("duration"), Some(micros)) => format!("{:#}", jiff::SignedDuration::from_micros(micros)),
+        (_, Some("duration"), Some(micros)) => {
+            format!("{:#}", jiff::SignedDuration::from_micros(micros))
+        }
         (Value::String(text), ..) => text.clone(),
         _ => value.to_string(),
     })
@@ -41,7 +43,9 @@ impl Format {
         let mut out = BufWriter::new(io::stdout().lock());
         let written = match (self, answer["changed"].as_u64()) {
             (Self::Json, _) => writeln!(out, "{answer}"),
-            (_, Some(rows)) => writeln!(out, "{} changed, at transaction {}", counted(rows), answer["txn"]),
+            (_, Some(rows)) => {
+                writeln!(out, "{} changed, at transaction {}", counted(rows), answer["txn"])
+            }
             (Self::Table, _) => write_table(&mut out, answer),
             (Self::Csv, _) => write_csv(&mut out, answer),
         };
@@ -61,11 +65,14 @@ fn write_table(out: &mut impl Write, answer: &Value) -> io::Result<()> {
     let (types, rows) = (list(&answer["types"]), list(&answer["rows"]));
     let cell = |value: &Value, ty: &Value| {
         let text = text_of(value, ty).unwrap_or("NULL".into());
-        let shown = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };
+        let shown =
+            |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };
         if text.contains(char::is_control) { text.chars().map(shown).collect() } else { text }
     };
-    let cells = |row: &Value| list(row).iter().zip(types).map(|(value, ty)| cell(value, ty)).collect();
-    let lines: Vec<Vec<String>> = std::iter::once(&answer["columns"]).chain(rows).map(cells).collect();
+    let cells =
+        |row: &Value| list(row).iter().zip(types).map(|(value, ty)| cell(value, ty)).collect();
+    let lines: Vec<Vec<String>> =
+        std::iter::once(&answer["columns"]).chain(rows).map(cells).collect();
     let column = |at: usize| {
         let widest = lines.iter().map(|line| line[at].chars().count()).max().unwrap_or(0);
         let is_number = |row: &Value| row[at].is_number() && types[at] != "timestamp";
@@ -79,7 +86,11 @@ fn write_table(out: &mut impl Write, answer: &Value) -> io::Result<()> {
         });
         writeln!(out, "{}", padded.collect::<Vec<_>>().join(" | ").trim_end())?;
         if at == 0 {
-            writeln!(out, "{}", layout.iter().map(|column| "-".repeat(column.0)).collect::<Vec<_>>().join("-+-"))?;
+            writeln!(
+                out,
+                "{}",
+                layout.iter().map(|column| "-".repeat(column.0)).collect::<Vec<_>>().join("-+-")
+            )?;
         }
     }
     writeln!(out, "({})", counted(rows.len() as u64))
@@ -87,7 +98,8 @@ fn write_table(out: &mut impl Write, answer: &Value) -> io::Result<()> {
 
 fn defused(text: &str) -> String {
     let is_number = text.starts_with('-') && text.parse::<f64>().is_ok_and(f64::is_finite);
-    let is_formula = text.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@', '\t', '\r']);
+    let is_formula =
+        text.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@', '\t', '\r']);
     if is_formula && !is_number { format!("'{text}") } else { text.into() }
 }
 
@@ -99,10 +111,12 @@ fn write_csv(out: &mut impl Write, answer: &Value) -> io::Result<()> {
             let text = text_of(value, ty).unwrap_or_default();
             text.split(';').map(defused).collect::<Vec<_>>().join(";")
         };
-        csv.write_record(list(row).iter().zip(list(&answer["types"])).map(cell)).map_err(|error| match error.into_kind() {
-            csv::ErrorKind::Io(error) => error,
-            other => io::Error::other(format!("{other:?}")),
-        })?;
+        csv.write_record(list(row).iter().zip(list(&answer["types"])).map(cell)).map_err(
+            |error| match error.into_kind() {
+                csv::ErrorKind::Io(error) => error,
+                other => io::Error::other(format!("{other:?}")),
+            },
+        )?;
     }
     csv.flush()
 }

@@ -31,7 +31,13 @@ pub struct Args {
     #[arg(long, default_value = "latest", value_name = "TXN_OR_TIME", allow_hyphen_values = true)]
     at: Moment,
     /// The value of the next parameter, such as $1
-    #[arg(long = "param", short, value_name = "VALUE", allow_hyphen_values = true, requires = "text")]
+    #[arg(
+        long = "param",
+        short,
+        value_name = "VALUE",
+        allow_hyphen_values = true,
+        requires = "text"
+    )]
     parameters: Vec<String>,
     /// How rows are printed
     #[arg(long, default_value = "table", ignore_case = true)]
@@ -57,7 +63,10 @@ impl Session {
     }
 }
 
-pub fn run(Args { world, text, at, parameters, format, remote }: Args, output: Output) -> Result<()> {
+pub fn run(
+    Args { world, text, at, parameters, format, remote }: Args,
+    output: Output,
+) -> Result<()> {
     let format = if output.json { Format::Json } else { format };
     let session = Session { remote: remote.signed_in()?, world, at, format };
     let script = match text {
@@ -71,7 +80,10 @@ pub fn run(Args { world, text, at, parameters, format, remote }: Args, output: O
     for (at, text) in statements.into_iter().enumerate() {
         let answer = session.ask(text, &parameters).map_err(|error| match count {
             1 => error,
-            _ => error.context(format!("statement {} of {count} failed, and those before it have run", at + 1)),
+            _ => error.context(format!(
+                "statement {} of {count} failed, and those before it have run",
+                at + 1
+            )),
         })?;
         match format {
             Format::Json if count > 1 => answers.push(answer),
@@ -85,7 +97,11 @@ pub fn run(Args { world, text, at, parameters, format, remote }: Args, output: O
 fn read_script() -> Result<String> {
     let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
     let mut script = String::new();
-    let mut input = decoder.utf8_passthru(true).strip_bom(true).build(std::io::stdin()).take(SCRIPT_BYTES_MAX + 1);
+    let mut input = decoder
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(std::io::stdin())
+        .take(SCRIPT_BYTES_MAX + 1);
     input.read_to_string(&mut script).context("cannot read the script; save it as UTF-8")?;
     ensure!(script.len() as u64 <= SCRIPT_BYTES_MAX, "a script may take {SCRIPT_BYTES_MAX} bytes");
     Ok(script)

@@ -30,12 +30,14 @@ pub fn run(mut session: Session) -> Result<()> {
     // A wrong world or token is better found now than after typing a statement.
     session.ask("SELECT 1", &[])?;
     let config = Config::builder().max_history_size(HISTORY_ENTRIES_MAX)?.build();
-    let (mut editor, history, mut typed) = (DefaultEditor::with_config(config)?, history_file(), String::new());
+    let (mut editor, history, mut typed) =
+        (DefaultEditor::with_config(config)?, history_file(), String::new());
     // History is a convenience, so a file that cannot be read or written is no reason to stop.
     history.iter().for_each(|file| _ = editor.load_history(file));
     eprintln!("Type \\? for help.");
     loop {
-        let at = if session.at == Moment::Latest { String::new() } else { format!("@{}", session.at) };
+        let at =
+            if session.at == Moment::Latest { String::new() } else { format!("@{}", session.at) };
         let prompt = format!("{}{at}{} ", session.world, if typed.is_empty() { '>' } else { '|' });
         match editor.readline(&prompt) {
             Ok(line) => typed += &(line + "\n"),
@@ -53,7 +55,11 @@ pub fn run(mut session: Session) -> Result<()> {
         let entry = std::mem::take(&mut typed);
         editor.add_history_entry(entry.trim())?;
         history.iter().for_each(|file| _ = editor.append_history(file));
-        let outcome = if is_command { command(&mut session, entry.trim()) } else { statements(&session, &entry) };
+        let outcome = if is_command {
+            command(&mut session, entry.trim())
+        } else {
+            statements(&session, &entry)
+        };
         if let Err(error) = outcome {
             eprintln!("error: {error:#}");
         }

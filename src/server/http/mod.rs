@@ -116,7 +116,8 @@ async fn describe(
     let version = shared.worlds.get(&name)?.version();
     let (schema, role) = (version.schema(), who.caller.role);
     let sees_all = role.may(Permission::ReadPrivate);
-    let mut tables: Vec<_> = schema.tables.iter().filter(|def| def.public || sees_all).cloned().collect();
+    let mut tables: Vec<_> =
+        schema.tables.iter().filter(|def| def.public || sees_all).cloned().collect();
     let is_shown = |name| {
         role.may(Permission::ReadEverything) || Binding::new(schema, name, role, None).is_ok()
     };

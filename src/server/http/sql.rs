@@ -36,12 +36,15 @@ struct Body {
 impl Body {
     /// No statement starts with a brace, so a body that does is JSON.
     fn read(bytes: &[u8]) -> Result<Self, Refusal> {
-        let text = str::from_utf8(without_bom(bytes)).map_err(|why| Refusal::Invalid(format!("the statement is not UTF-8: {why}")))?;
+        let text = str::from_utf8(without_bom(bytes))
+            .map_err(|why| Refusal::Invalid(format!("the statement is not UTF-8: {why}")))?;
         if !text.trim_start().starts_with('{') {
             return Ok(Self { sql: text.into(), parameters: serde_json::Value::Null });
         }
         serde_json::from_str(text).map_err(|why| {
-            Refusal::Invalid(format!("send a statement, or {{\"sql\": text, \"parameters\": [values]}}: {why}"))
+            Refusal::Invalid(format!(
+                "send a statement, or {{\"sql\": text, \"parameters\": [values]}}: {why}"
+            ))
         })
     }
 }
@@ -50,7 +53,10 @@ impl Body {
 fn in_order(given: &serde_json::Value, wanted: &[Parameter]) -> Result<Vec<Value>, Refusal> {
     let by_name = |(at, Parameter { name, .. }): (usize, &Parameter)| {
         let name = name.clone().unwrap_or_else(|| (at + 1).to_string());
-        given.get(&name).map(Value::from_json).ok_or_else(|| Refusal::Invalid(format!("parameter `{name}` has no value")))
+        given
+            .get(&name)
+            .map(Value::from_json)
+            .ok_or_else(|| Refusal::Invalid(format!("parameter `{name}` has no value")))
     };
     match given {
         serde_json::Value::Null => Ok(Vec::new()),
@@ -64,13 +70,15 @@ fn rows_as_json(Rows { columns, rows }: Rows, with_types: bool) -> Vec<u8> {
     let names: serde_json::Value = columns.iter().map(|column| column.name.as_str()).collect();
     let mut out = format!("{{\"columns\":{names},").into_bytes();
     if with_types {
-        let types: serde_json::Value = columns.iter().map(|column| column.kind.to_string()).collect();
+        let types: serde_json::Value =
+            columns.iter().map(|column| column.kind.to_string()).collect();
         out.extend(format!("\"types\":{types},").bytes());
     }
     out.extend(b"\"rows\":[");
     for (at, row) in rows.into_iter().enumerate() {
         out.extend((at > 0).then_some(b','));
-        let values: Vec<_> = row.iter().zip(&columns).map(|(value, column)| value.to_json(&column.kind)).collect();
+        let values: Vec<_> =
+            row.iter().zip(&columns).map(|(value, column)| value.to_json(&column.kind)).collect();
         serde_json::to_writer(&mut out, &values).expect("JSON can be written to memory");
     }
     out.extend(b"]}");
@@ -92,11 +100,15 @@ pub(super) async fn run(
         let parameters = in_order(&parameters, statement.parameters())?;
         Ok(match job.execute(context, (&statement, &text), &parameters)? {
             Reply::Rows(rows) => (context.version.txn(), rows_as_json(rows, types)),
-            Reply::Changed { rows, txn } => {
-                (txn, json!({ "columns": [], "rows": [], "changed": rows, "txn": txn.0 }).to_string().into())
-            }
+            Reply::Changed { rows, txn } => (
+                txn,
+                json!({ "columns": [], "rows": [], "changed": rows, "txn": txn.0 })
+                    .to_string()
+                    .into(),
+            ),
         })
     });
     let (txn, json) = answer.await.map_err(|error| error.into_refusal(&sql))?;
-    Ok(([(header::CONTENT_TYPE, "application/json")], [("worldkeep-txn", txn.to_string())], json).into_response())
+    Ok(([(header::CONTENT_TYPE, "application/json")], [("worldkeep-txn", txn.to_string())], json)
+        .into_response())
 }

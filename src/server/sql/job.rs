@@ -6,7 +6,9 @@ use worldkeep_schema::TxnId;
 
 use crate::history::Moment;
 use crate::ops::{LogTable, LookBack};
-use crate::query::{Budget, Context, ErrorKind, QueryError, Rows, Statement, Value, Viewer, VirtualTable};
+use crate::query::{
+    Budget, Context, ErrorKind, QueryError, Rows, Statement, Value, Viewer, VirtualTable,
+};
 use crate::runtime::Clock;
 use crate::server::{Caller, Permission, Refusal, World};
 
@@ -38,7 +40,10 @@ impl SqlError {
 pub(in crate::server) enum Reply {
     Rows(Rows),
     /// A write that is durable.
-    Changed { rows: usize, txn: TxnId },
+    Changed {
+        rows: usize,
+        txn: TxnId,
+    },
 }
 
 pub(in crate::server) struct Job {
@@ -60,7 +65,8 @@ impl Job {
         // The log holds every row and every caller's arguments, so no row rule could hold in it.
         let log = role.may(Permission::ReadEverything).then(|| LogTable::all(&version, look_back));
         let tables: Vec<_> = log.iter().flatten().map(|table| table as &dyn VirtualTable).collect();
-        let viewer = Viewer { identity: self.caller.identity, sees_all: role.may(Permission::ReadPrivate) };
+        let viewer =
+            Viewer { identity: self.caller.identity, sees_all: role.may(Permission::ReadPrivate) };
         let mut context = Context::new(&version, viewer);
         (context.virtual_tables, context.budget) = (&tables, budget);
         match self.at {
@@ -83,7 +89,10 @@ impl Job {
         }
         self.caller.role.require(Permission::WriteSql)?;
         if self.at != Moment::Latest {
-            return Err(Refusal::Invalid("the past cannot be changed; fork or rewind the world".into()).into());
+            return Err(Refusal::Invalid(
+                "the past cannot be changed; fork or rewind the world".into(),
+            )
+            .into());
         }
         let (rows, txn) = self.world.write(statement, text, parameters, context)?;
         Ok(Reply::Changed { rows, txn })

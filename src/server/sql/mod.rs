@@ -52,7 +52,10 @@ struct Lane {
 
 impl Lane {
     fn new(threads: usize) -> Self {
-        Self { running: Arc::new(Semaphore::new(threads)), admitted: Semaphore::new(threads + QUERIES_WAITING_MAX) }
+        Self {
+            running: Arc::new(Semaphore::new(threads)),
+            admitted: Semaphore::new(threads + QUERIES_WAITING_MAX),
+        }
     }
 }
 
@@ -65,14 +68,22 @@ pub(super) struct Queries {
 impl Queries {
     pub fn new(limits: QueryLimits) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        Self { limits, players: Lane::new(cores.div_ceil(4)), staff: Lane::new(cores.div_ceil(2).max(4)) }
+        Self {
+            limits,
+            players: Lane::new(cores.div_ceil(4)),
+            staff: Lane::new(cores.div_ceil(2).max(4)),
+        }
     }
 
     fn lane_and_budget(&self, role: Role) -> (&Lane, Budget) {
-        let (QueryLimits { player_time, player_memory_bytes, staff_time, staff_memory_bytes }, usual) =
-            (self.limits, Budget::default());
+        let (
+            QueryLimits { player_time, player_memory_bytes, staff_time, staff_memory_bytes },
+            usual,
+        ) = (self.limits, Budget::default());
         let (lane, time, bytes, result_rows) = match role {
-            Role::Player => (&self.players, player_time, player_memory_bytes, PLAYER_RESULT_ROWS_MAX),
+            Role::Player => {
+                (&self.players, player_time, player_memory_bytes, PLAYER_RESULT_ROWS_MAX)
+            }
             _ => (&self.staff, staff_time, staff_memory_bytes, usual.result_rows),
         };
         let deadline = Some(Instant::now() + time);
@@ -105,7 +116,11 @@ impl Shared {
         work: impl FnOnce(&Job, &Context<'_>) -> Result<R, SqlError> + Send + 'static,
     ) -> Result<R, SqlError> {
         let caller = pass.caller();
-        caller.role.require(if at == Moment::Latest { Permission::ReadPublic } else { Permission::ReadEverything })?;
+        caller.role.require(if at == Moment::Latest {
+            Permission::ReadPublic
+        } else {
+            Permission::ReadEverything
+        })?;
         let (world, place) = (self.worlds.get(world)?, self.gate.begin_query(pass)?);
         let (lane, mut budget) = self.queries.lane_and_budget(caller.role);
         let _admitted = lane.admitted.try_acquire().map_err(|_| Refusal::Overloaded)?;
@@ -122,9 +137,13 @@ impl Shared {
             _ = reply.send(outcome);
         };
         let thread = std::thread::Builder::new().name("query".into()).stack_size(QUERY_STACK_BYTES);
-        thread.spawn(run).map_err(|why| Refusal::Unavailable(format!("cannot start a thread: {why}")))?;
+        thread
+            .spawn(run)
+            .map_err(|why| Refusal::Unavailable(format!("cannot start a thread: {why}")))?;
         let outcome = answer.await;
         guard.0 = None;
-        outcome.map_err(|_| Refusal::Unavailable("the query panicked, which is a bug in Worldkeep".into()))?
+        outcome.map_err(|_| {
+            Refusal::Unavailable("the query panicked, which is a bug in Worldkeep".into())
+        })?
     }
 }

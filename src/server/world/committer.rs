@@ -95,7 +95,8 @@ impl Committer {
             let next_due = next_due.and_then(|due| self.clock.instant_of(due));
             let in_hand = InHand {
                 has_group: !self.group.batches.is_empty()
-                    || !self.group.refused.is_empty() || self.group.swap.is_some()
+                    || !self.group.refused.is_empty()
+                    || self.group.swap.is_some()
                     || !self.group.checkpoints.is_empty(),
                 is_full: self.group.calls >= RUN_AHEAD_CALLS_MAX
                     || self.group.bytes >= RUN_AHEAD_BYTES_MAX,

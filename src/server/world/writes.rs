@@ -30,18 +30,24 @@ pub(super) struct Write {
 
 impl Write {
     /// Runs the statement. If that commits nothing, the outcome is given at once.
-    pub fn run(self, executor: &mut Executor, time: Timestamp) -> (Result<Committed, Outcome>, Ticket) {
+    pub fn run(
+        self,
+        executor: &mut Executor,
+        time: Timestamp,
+    ) -> (Result<Committed, Outcome>, Ticket) {
         let mut context = Context::new(executor.version(), self.viewer);
         let latest = Instant::now() + Duration::from_millis(SQL_WRITE_MS_MAX);
         let deadline = Some(self.budget.deadline.map_or(latest, |deadline| deadline.min(latest)));
         (context.now, context.budget) = (time, Budget { deadline, ..self.budget });
         let changes = self.statement.changes(&context, &self.parameters);
-        let committed = changes.as_ref().map_err(|why| Err(why.to_string().into())).map(|changes| {
-            let updated = changes.updated.iter().map(|row| (row.slot, &row.leaves[..])).collect();
-            let (removed, inserted) = (&changes.removed, &changes.inserted);
-            let edit = Edit { table: changes.table, removed, updated, inserted };
-            executor.edit(&edit, self.viewer.identity, &self.text, time)
-        });
+        let committed =
+            changes.as_ref().map_err(|why| Err(why.to_string().into())).map(|changes| {
+                let updated =
+                    changes.updated.iter().map(|row| (row.slot, &row.leaves[..])).collect();
+                let (removed, inserted) = (&changes.removed, &changes.inserted);
+                let edit = Edit { table: changes.table, removed, updated, inserted };
+                executor.edit(&edit, self.viewer.identity, &self.text, time)
+            });
         _ = self.report.send(changes.map(|changes| changes.row_count()));
         (committed, Ticket::Waiter(self.waiter))
     }
@@ -62,9 +68,22 @@ impl World {
             false => format!("{}\n-- {}", text.trim(), shown.collect::<serde_json::Value>()),
         };
         let ((report, reported), (waiter, outcome)) = (sync_channel(1), oneshot::channel());
-        let (statement, parameters, budget) = (statement.clone(), parameters.to_vec(), budget.clone());
-        self.intake.submit_write(Write { statement, text, parameters, viewer: *viewer, budget, report, waiter })?;
-        let unknown = || Refusal::Unavailable("the world stopped; the change may or may not have been saved".into());
+        let (statement, parameters, budget) =
+            (statement.clone(), parameters.to_vec(), budget.clone());
+        self.intake.submit_write(Write {
+            statement,
+            text,
+            parameters,
+            viewer: *viewer,
+            budget,
+            report,
+            waiter,
+        })?;
+        let unknown = || {
+            Refusal::Unavailable(
+                "the world stopped; the change may or may not have been saved".into(),
+            )
+        };
         let outcome = outcome.blocking_recv().map_err(|_| unknown())?;
         let rows = reported.recv().map_err(|_| unknown())??;
         Ok((rows, outcome.map_err(|why| Refusal::Failed(why.into()))?))

@@ -33,10 +33,8 @@ impl Segment {
         spare: Spare,
         first_txn: u64,
     ) -> Result<Segment, DiskError> {
-        let mut salt = [0; 8];
-        getrandom::fill(&mut salt).map_err(Into::into).doing("draw a salt for", dir)?;
         // Odd, so that a run of zeros never looks like the start of a frame.
-        let salt = u64::from_le_bytes(salt) | 1;
+        let salt = disk.draw_salt().doing("draw a salt for", dir)? | 1;
         let nothing = Cursor { offset: 0, chain: 0, next_txn: first_txn };
         let header = SegmentHeader::new(salt, 1, spare.bytes, nothing);
         Segment::install(disk, dir, spare, header, LogStats::default())

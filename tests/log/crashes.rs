@@ -66,7 +66,7 @@ fn simulate(seed: u64, lie: Option<Lie>, prepare_ahead: bool) -> Result<usize, S
         let faulty = life < LIVES && rng.u8(..5) > 0;
         if faulty {
             // Recovery reads each file and then makes up to 20 calls; later ones are the writer's.
-            let span = disk.files().len() as u64 + if rng.bool() { 20 } else { 60 };
+            let span = disk.files("log").len() as u64 + if rng.bool() { 20 } else { 60 };
             disk.fail(rng.u64(..span), if rng.bool() { 1 } else { u64::MAX }, ErrorKind::Other);
         }
         let options = LogOptions { prepare_ahead, ..segments_of(rng.u64(4..24)) };
@@ -116,7 +116,7 @@ fn no_crash_does_harm_while_a_thread_prepares_segments() {
 
 #[test]
 fn a_disk_that_ignores_syncs_fails_the_check() {
-    for lie in [Lie::FileSyncs, Lie::DirectorySyncs] {
+    for lie in [Lie::FileSyncs(""), Lie::DirectorySyncs] {
         let caught = (0..20).filter(|&seed| simulate(seed, Some(lie), false).is_err()).count();
         assert!(caught >= 15, "{lie:?} was caught on only {caught} of 20 seeds");
     }
@@ -182,9 +182,9 @@ fn losing_the_newest_segment_is_noticed_however_its_hand_over_was_cut_off() {
         history.append(&mut log, 1, b"in the second segment").unwrap();
         log.commit().unwrap();
         disk.cut_power();
-        let mut files = disk.files();
+        let mut files = disk.files("log");
         files.retain(|name, _| !name.starts_with("0000000002-"));
-        let opened = open(&SimDisk::holding(&files));
+        let opened = open(&SimDisk::holding("log", &files));
         assert!(matches!(opened, Err(OpenError::MissingSegment { .. })), "seed {seed}");
     }
 }

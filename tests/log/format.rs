@@ -46,7 +46,7 @@ fn the_documented_bytes_are_what_is_read_and_written() {
     let mut first = Drawn::segment(1, 1, 0, 0);
     first.frame(8192, [1, 0], 8192, 0, b"schema");
     first.frame(8264, [1, 2], 8192, 1, b"two");
-    let disk = SimDisk::holding(&Files::from([(FIRST.to_owned(), first.bytes.clone())]));
+    let disk = SimDisk::holding("log", &Files::from([(FIRST.to_owned(), first.bytes.clone())]));
     let (mut log, _, mut history) =
         replay(disk.shared(), Path::new("log"), segments_of(4)).unwrap();
     assert_eq!(history.frames, [(1, 0, b"schema".to_vec()), (1, 2, b"two".to_vec())]);
@@ -58,6 +58,6 @@ fn the_documented_bytes_are_what_is_read_and_written() {
     first.bytes[4096..4112].copy_from_slice(&mark);
     let mut second = Drawn::segment(2, 4, 16384, first.chain);
     second.frame(8192, [4, 0], 8192, 3, b"");
-    assert!(disk.files()[FIRST] == first.bytes);
-    assert!(disk.files()[SECOND] == second.bytes);
+    assert!(disk.files("log")[FIRST] == first.bytes);
+    assert!(disk.files("log")[SECOND] == second.bytes);
 }

@@ -6,4 +6,5 @@ mod format;
 mod history;
 mod lock;
 mod recovery;
+#[expect(dead_code, reason = "the tests of saves use the rest")]
 mod sim_disk;

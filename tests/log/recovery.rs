@@ -51,11 +51,11 @@ impl Saved {
     }
 
     fn then(self, work: impl FnOnce(&mut Log, &mut History)) -> Saved {
-        let disk = SimDisk::holding(&self.files);
+        let disk = SimDisk::holding("log", &self.files);
         let (mut log, _, mut history) =
             replay(disk.shared(), Path::new("log"), segments_of(6)).unwrap();
         work(&mut log, &mut history);
-        Saved { files: disk.files(), history }
+        Saved { files: disk.files("log"), history }
     }
 
     fn edit(mut self, name: &str, change: impl FnOnce(&mut Vec<u8>)) -> Saved {
@@ -70,9 +70,9 @@ impl Saved {
 
     /// Opens the log, and checks that a refusal touches nothing.
     fn open(&self) -> Result<(Recovery, History), OpenError> {
-        let disk = SimDisk::holding(&self.files);
+        let disk = SimDisk::holding("log", &self.files);
         let opened = replay(disk.shared(), Path::new("log"), segments_of(6));
-        assert!(opened.is_ok() || disk.files() == self.files, "a refusal changed the files");
+        assert!(opened.is_ok() || disk.files("log") == self.files, "a refusal changed the files");
         opened.map(|(_, recovery, history)| (recovery, history))
     }
 
@@ -321,7 +321,7 @@ fn a_newer_format_is_refused_even_in_a_segment_without_frames() {
 #[test]
 fn a_failed_apply_leaves_even_a_torn_tail_and_a_spare_untouched() {
     let saved = Saved::unsealed().edit(NEWEST, |bytes| bytes[slot(2)] = 1).edit("spare", |_| ());
-    let disk = SimDisk::holding(&saved.files);
+    let disk = SimDisk::holding("log", &saved.files);
     let error = Log::open(disk.shared(), Path::new("log"), segments_of(6), |frame| {
         if frame.first_txn == 10 { Err("no such table".to_owned()) } else { Ok(()) }
     });
@@ -329,7 +329,7 @@ fn a_failed_apply_leaves_even_a_torn_tail_and_a_spare_untouched() {
     for part in ["transaction 10", NEWEST, "no such table"] {
         assert!(message.contains(part), "{message}");
     }
-    assert!(disk.files() == saved.files);
+    assert!(disk.files("log") == saved.files);
 }
 
 #[test]

@@ -1,13 +1,14 @@
-//! A disk in memory, of one directory, that promises no more than the `Disk` interface does.
+//! A disk in memory that promises no more than the `Disk` interface does.
 //!
-//! At a power cut each unsynced sector is kept, lost or garbled, and each unsynced change to the
+//! At a power cut each unsynced sector is kept, lost or garbled, and each unsynced change to a
 //! directory kept or lost, all independently. It panics if a durable sector that is not blank is
-//! written again, successor marks aside.
+//! written again, successor marks aside, or if a rename replaces a file by a different one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind};
+use std::ops::Deref;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use fastrand::Rng;
 use worldkeep::log::{Block, Disk, DiskFile, FileBytes};
@@ -15,6 +16,7 @@ use worldkeep::log::{Block, Disk, DiskFile, FileBytes};
 const SECTOR: usize = 512;
 const SUCCESSOR_BLOCK: std::ops::Range<usize> = 4096..8192;
 
+/// Files by their paths below some directory.
 pub type Files = BTreeMap<String, Vec<u8>>;
 
 #[derive(Clone)]
@@ -23,8 +25,11 @@ pub struct SimDisk(Arc<Mutex<State>>);
 /// Syncs that report success and do nothing.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Lie {
-    FileSyncs,
+    /// Those of files whose path ends so.
+    FileSyncs(&'static str),
     DirectorySyncs,
+    /// That of a directory, just after a rename to a path that ends so.
+    SyncAfterRename(&'static str),
 }
 
 #[derive(Default)]
@@ -32,22 +37,38 @@ struct State {
     rng: Rng,
     lie: Option<Lie>,
     inodes: Vec<Inode>,
-    dir_exists: bool,
+    dirs: BTreeSet<String>,
     names: BTreeMap<String, usize>,
     durable_names: BTreeMap<String, usize>,
     unsynced_names: Vec<NameChange>,
+    skips_next_sync: bool,
     calls: u64,
     fault: Option<Fault>,
 }
 
 #[derive(Default)]
 struct Inode {
-    visible: Vec<u8>,
-    durable: Vec<u8>,
+    /// The last that it was given.
+    path: String,
+    visible: Contents,
+    durable: Contents,
     unsynced_sectors: Vec<usize>,
 }
 
+/// Shared until written, so that reads, syncs and copies of the disk cost nothing.
+#[derive(Clone, Default)]
+struct Contents(Arc<Vec<u8>>);
+
+impl Deref for Contents {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
 struct NameChange {
+    dir: String,
     remove: Option<String>,
     add: Option<(String, usize)>,
 }
@@ -62,29 +83,46 @@ impl SimDisk {
         SimDisk(Arc::new(Mutex::new(State { rng: Rng::with_seed(seed), lie, ..State::default() })))
     }
 
-    /// A disk on which `files` are durable.
-    pub fn holding(files: &Files) -> SimDisk {
-        let mut state = State { dir_exists: true, ..State::default() };
-        for (name, bytes) in files {
-            state.names.insert(name.clone(), state.inodes.len());
-            let (visible, durable) = (bytes.clone(), bytes.clone());
-            state.inodes.push(Inode { visible, durable, unsynced_sectors: Vec::new() });
+    /// A disk on which `files` are durable, in `dir`.
+    pub fn holding(dir: &str, files: &Files) -> SimDisk {
+        let disk = SimDisk::new(files.len() as u64, None);
+        disk.state().add_dir(Path::new(dir));
+        files
+            .iter()
+            .for_each(|(name, bytes)| disk.put(&format!("{dir}/{name}"), Some(bytes.clone())));
+        disk
+    }
+
+    /// A sound disk on which all that can be read from this one is durable.
+    pub fn copy(&self) -> SimDisk {
+        let (from, mut to) = (self.state(), State::default());
+        to.dirs.clone_from(&from.dirs);
+        from.names.iter().for_each(|(path, &id)| to.place(path, from.inodes[id].visible.clone()));
+        SimDisk(Arc::new(Mutex::new(to)))
+    }
+
+    /// Replaces or removes a file durably, behind the back of whoever uses the disk.
+    pub fn put(&self, path: &str, bytes: Option<Vec<u8>>) {
+        let mut state = self.state();
+        state.names.remove(path);
+        state.durable_names.remove(path);
+        if let Some(bytes) = bytes {
+            state.add_dir(Path::new(path).parent().unwrap());
+            state.place(path, Contents(Arc::new(bytes)));
         }
-        state.durable_names = state.names.clone();
-        SimDisk(Arc::new(Mutex::new(state)))
     }
 
     pub fn shared(&self) -> Arc<dyn Disk> {
         Arc::new(self.clone())
     }
 
-    pub fn files(&self) -> Files {
+    pub fn files(&self, dir: &str) -> Files {
         let state = self.state();
-        state
-            .names
-            .iter()
-            .map(|(name, &id)| (name.clone(), state.inodes[id].visible.clone()))
-            .collect()
+        let below = |(path, &id): (&String, &usize)| {
+            let name = path.strip_prefix(dir)?.strip_prefix('/')?;
+            Some((name.to_owned(), state.inodes[id].visible.to_vec()))
+        };
+        state.names.iter().filter_map(below).collect()
     }
 
     pub fn calls(&self) -> u64 {
@@ -98,6 +136,12 @@ impl SimDisk {
         state.fault = Some(Fault { calls: first..first.saturating_add(failing), kind });
     }
 
+    /// Whether a call has been failed since the disk was last healed.
+    pub fn has_failed(&self) -> bool {
+        let state = self.state();
+        state.fault.as_ref().is_some_and(|fault| fault.calls.start < state.calls)
+    }
+
     pub fn heal(&self) {
         self.state().fault = None;
     }
@@ -109,25 +153,26 @@ impl SimDisk {
             change.apply(durable_names);
         }
         names.clone_from(durable_names);
-        for inode in inodes {
-            let grown = inode.visible.len() - inode.durable.len();
-            let length = inode.durable.len() + if rng.bool() { grown } else { rng.usize(..=grown) };
-            inode.durable.resize(inode.visible.len(), 0);
+        for inode in inodes.iter_mut().filter(|inode| !inode.unsynced_sectors.is_empty()) {
+            let (visible, durable) = (&inode.visible, Arc::make_mut(&mut inode.durable.0));
+            let grown = visible.len() - durable.len();
+            let length = durable.len() + if rng.bool() { grown } else { rng.usize(..=grown) };
+            durable.resize(visible.len(), 0);
             for start in inode.unsynced_sectors.drain(..) {
-                let sector = &mut inode.durable[start..start + SECTOR];
+                let sector = &mut durable[start..start + SECTOR];
                 if rng.f64() < keep {
-                    sector.copy_from_slice(&inode.visible[start..start + SECTOR]);
+                    sector.copy_from_slice(&visible[start..start + SECTOR]);
                 } else if rng.u8(..16) == 0 {
                     rng.fill(sector);
                 }
             }
-            inode.durable.truncate(length);
-            inode.visible.clone_from(&inode.durable);
+            durable.truncate(length);
+            inode.visible = inode.durable.clone();
         }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap()
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Counts a call, and fails it if its turn has come.
@@ -152,36 +197,54 @@ impl NameChange {
 
 impl State {
     fn find(&self, path: &Path) -> io::Result<usize> {
-        self.names.get(&name_of(path)).copied().ok_or(ErrorKind::NotFound.into())
+        self.names.get(text_of(path)).copied().ok_or(ErrorKind::NotFound.into())
+    }
+
+    fn add_dir(&mut self, dir: &Path) {
+        self.dirs.extend(dir.ancestors().map(|dir| text_of(dir).to_owned()));
+    }
+
+    fn place(&mut self, path: &str, visible: Contents) {
+        self.names.insert(path.into(), self.inodes.len());
+        self.durable_names.insert(path.into(), self.inodes.len());
+        self.inodes.push(Inode { durable: visible.clone(), visible, ..Inode::default() });
     }
 
     fn change(&mut self, remove: Option<&Path>, add: Option<(&Path, usize)>) {
-        let add = add.map(|(path, id)| (name_of(path), id));
-        let change = NameChange { remove: remove.map(name_of), add };
+        let dir = dir_of(remove.or(add.map(|add| add.0)).unwrap()).to_owned();
+        let add = add.map(|(path, id)| (text_of(path).to_owned(), id));
+        add.iter().for_each(|(path, id)| self.inodes[*id].path.clone_from(path));
+        let change = NameChange { dir, remove: remove.map(|path| text_of(path).into()), add };
         change.apply(&mut self.names);
         self.unsynced_names.push(change);
     }
 }
 
-fn name_of(path: &Path) -> String {
-    path.file_name().unwrap().to_str().unwrap().to_owned()
+fn text_of(path: &Path) -> &str {
+    path.to_str().unwrap()
+}
+
+fn dir_of(path: &Path) -> &str {
+    text_of(path.parent().unwrap())
 }
 
 impl Disk for SimDisk {
-    fn create_dir(&self, _: &Path) -> io::Result<()> {
-        self.call()?.dir_exists = true;
+    fn create_dir(&self, dir: &Path) -> io::Result<()> {
+        self.call()?.add_dir(dir);
         Ok(())
     }
 
-    fn list(&self, _: &Path) -> io::Result<Vec<String>> {
-        let state = self.call()?;
-        let names = state.names.keys().rev().cloned().collect();
-        if state.dir_exists { Ok(names) } else { Err(ErrorKind::NotFound.into()) }
+    fn list(&self, dir: &Path) -> io::Result<Vec<String>> {
+        let (state, dir) = (self.call()?, text_of(dir));
+        let below = state.names.keys().rev().filter_map(|p| p.strip_prefix(dir)?.strip_prefix('/'));
+        let names = below.filter(|name| !name.contains('/')).map(str::to_owned).collect();
+        if state.dirs.contains(dir) { Ok(names) } else { Err(ErrorKind::NotFound.into()) }
     }
 
     fn create(&self, path: &Path) -> io::Result<Box<dyn DiskFile>> {
         let mut state = self.call()?;
-        assert!(state.dir_exists && state.find(path).is_err(), "cannot create {path:?}");
+        let is_free = state.dirs.contains(dir_of(path)) && state.find(path).is_err();
+        assert!(is_free, "cannot create {path:?}");
         let id = state.inodes.len();
         state.inodes.push(Inode::default());
         state.change(None, Some((path, id)));
@@ -199,8 +262,12 @@ impl Disk for SimDisk {
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
         let mut state = self.call()?;
-        assert!(state.find(to).is_err(), "{to:?} would be overwritten");
         let id = state.find(from)?;
+        let differs = |old: usize| *state.inodes[old].visible != *state.inodes[id].visible;
+        assert!(!state.find(to).is_ok_and(differs), "{to:?} would be overwritten");
+        assert_eq!(dir_of(from), dir_of(to));
+        state.skips_next_sync =
+            matches!(state.lie, Some(Lie::SyncAfterRename(end)) if text_of(to).ends_with(end));
         state.change(Some(from), Some((to, id)));
         Ok(())
     }
@@ -212,13 +279,18 @@ impl Disk for SimDisk {
         Ok(())
     }
 
-    fn sync_dir(&self, _: &Path) -> io::Result<()> {
-        let mut state = self.call()?;
-        if state.lie != Some(Lie::DirectorySyncs) {
-            state.durable_names = state.names.clone();
-            state.unsynced_names.clear();
+    fn sync_dir(&self, dir: &Path) -> io::Result<()> {
+        let State { lie, skips_next_sync, unsynced_names, durable_names, .. } =
+            &mut *self.call()?;
+        if *lie != Some(Lie::DirectorySyncs) && !std::mem::take(skips_next_sync) {
+            let own = unsynced_names.extract_if(.., |change| change.dir == text_of(dir));
+            own.for_each(|change| change.apply(durable_names));
         }
         Ok(())
+    }
+
+    fn draw_salt(&self) -> io::Result<u64> {
+        Ok(self.state().rng.u64(..))
     }
 }
 
@@ -235,21 +307,27 @@ impl DiskFile for SimFile {
         let inode = &mut inodes[self.id];
         let sectors = bytemuck::cast_slice::<_, u8>(blocks).chunks(SECTOR);
         let count = if result.is_ok() { sectors.len() } else { rng.usize(..=sectors.len()) };
+        let visible = Arc::make_mut(&mut inode.visible.0);
         for (start, sector) in (offset as usize..).step_by(SECTOR).zip(sectors).take(count) {
-            let mut old = inode.durable.iter().skip(start).take(SECTOR);
-            let blank = old.all(|&byte| byte == 0);
+            let old = inode.durable.get(start..).unwrap_or_default();
+            let old = &old[..old.len().min(SECTOR)];
+            let blank = *old == [0; SECTOR][..old.len()];
             assert!(blank || SUCCESSOR_BLOCK.contains(&start), "rewrote the sector at {start}");
-            inode.visible.resize(inode.visible.len().max(start + SECTOR), 0);
-            inode.visible[start..start + SECTOR].copy_from_slice(sector);
+            if visible.len() == start {
+                visible.extend_from_slice(sector);
+            } else {
+                visible.resize(visible.len().max(start + SECTOR), 0);
+                visible[start..start + SECTOR].copy_from_slice(sector);
+            }
             inode.unsynced_sectors.push(start);
         }
         result
     }
 
     fn sync(&mut self) -> io::Result<()> {
-        let mut state = self.disk.call()?;
-        if state.lie != Some(Lie::FileSyncs) {
-            let inode = &mut state.inodes[self.id];
+        let State { lie, inodes, .. } = &mut *self.disk.call()?;
+        let inode = &mut inodes[self.id];
+        if !matches!(lie, Some(Lie::FileSyncs(end)) if inode.path.ends_with(*end)) {
             inode.durable.clone_from(&inode.visible);
             inode.unsynced_sectors.clear();
         }

@@ -61,6 +61,11 @@ pub trait Disk: Send + Sync {
 
     /// Makes every earlier create, rename and remove in `dir` durable.
     fn sync_dir(&self, dir: &Path) -> io::Result<()>;
+
+    /// A random number for a new log. A simulated disk draws its own, so that a seed repeats.
+    fn draw_salt(&self) -> io::Result<u64> {
+        Ok(getrandom::u64()?)
+    }
 }
 
 /// A file open for writing. After an error its contents are unknown, and it must not be used again.

@@ -5,7 +5,7 @@ use std::sync::PoisonError;
 
 use worldkeep_schema::TxnId;
 
-use super::recover::{Base, apply_frames};
+use super::recover::{Base, apply_frames, check_is_latest};
 use super::{HistoryError, Moment, WorldFiles, format_time};
 use crate::log::{Findings, Frame, Mark, Refused, Stretch};
 use crate::store::Version;
@@ -136,6 +136,10 @@ impl Past {
             // Damage that comes after a transaction must not keep anyone from reading it.
             let is_there = stops_at_start && start == Moment::Txn(world.txn());
             Ok(if is_there { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        });
+        let replayed = replayed.and_then(|()| match (start, self.until) {
+            (Moment::Latest, None) => check_is_latest((&segments, &catalog), world.txn()),
+            _ => Ok(()),
         });
         replayed.map_err(|cause| HistoryError::from(cause).after_skipping(&skipped))?;
         skipped.iter().for_each(|fault| tracing::warn!("{fault}; an older one was used"));

@@ -7,6 +7,7 @@
 //! | A `draft` | Never read. The next draft replaces it. |
 //! | A snapshot that is empty, damaged, renamed, unreadable or of a newer format, or builds on one that is | Reports it, leaves it as it is, and tries the one before, and at last the whole log. The next snapshot is a full one. |
 //! | The segment at the snapshot's mark is missing, or is another history's | Refuses. An older snapshot could give an older world. |
+//! | A skipped snapshot that is not empty is named for a later transaction and segment than the log has | Refuses. The log is an older copy. |
 //! | The log from there on is refused | Refuses, naming the skipped snapshots too. |
 //! | No transaction at all | Refuses. A world is never started afresh. |
 //!
@@ -20,8 +21,8 @@ use worldkeep_schema::{Timestamp, TxnId};
 use super::snapshot::{Catalog, Ledger, Listed, Loaded};
 use super::{HistoryError, Keeper, SnapshotFault, WorldFiles};
 use crate::log::{
-    Context, Findings, Frame, Log, LogOptions, Mark, Recovery, Refused, Segments, Stretch,
-    WriteError,
+    Context, Findings, Frame, Log, LogOptions, Mark, OpenError, Recovery, Refused, Segments,
+    Stretch, WriteError,
 };
 use crate::store::Version;
 use crate::txn::{Replayer, load_end, load_parts};
@@ -100,6 +101,23 @@ pub(crate) fn apply_frames(world: &mut Replayer, frames: &[Frame<'_>]) -> Result
     })
 }
 
+/// Checks the end of a replay against the newest snapshot's name, which even a damaged file still
+/// has. An empty file is no sign that a snapshot was ever taken.
+pub(super) fn check_is_latest(
+    (segments, catalog): (&Segments<'_>, &Catalog<'_>),
+    reached: TxnId,
+) -> Result<(), OpenError> {
+    let is_ahead = |Listed { name, path }: &Listed| {
+        name.txn > reached
+            && name.sequence > segments.newest()
+            && !catalog.disk.size(path).is_ok_and(|bytes| bytes == 0)
+    };
+    match catalog.snapshots.iter().any(is_ahead) {
+        true => Err(segments.missing(segments.newest() + 1)),
+        false => Ok(()),
+    }
+}
+
 /// What a start would find.
 pub(crate) struct Recovered {
     pub version: Version,
@@ -124,7 +142,8 @@ pub(crate) fn recover(
         progress(Progress { txn: world.txn(), about: about.max(world.txn()) });
         Ok(ControlFlow::Continue(()))
     });
-    replayed.map_err(|cause| HistoryError::from(cause).after_skipping(&skipped))?;
+    (replayed.and_then(|()| check_is_latest((&segments, &catalog), world.txn())))
+        .map_err(|cause| HistoryError::from(cause).after_skipping(&skipped))?;
     let mut version = world.finish();
     if version.module().is_none() {
         return Err(HistoryError::NoLog(files.log_dir()));

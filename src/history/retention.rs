@@ -86,13 +86,28 @@ pub(super) fn expire(
     }
 
     let check = |at: usize| {
-        let checked = catalog.verify(&generations[at].snapshots).into_iter();
-        let marks = checked.collect::<Result<Vec<Mark>, _>>();
-        marks.map(|marks| (at, marks[0])).map_err(|fault| expired.faults.push(fault)).ok()
+        let snapshots = &generations[at].snapshots;
+        let marks = catalog.verify(snapshots).into_iter().collect::<Result<Vec<Mark>, _>>();
+        // The newest segment may be in use, and so cannot be read.
+        let leads_on = |mark: Mark| {
+            mark.sequence() == segments.newest()
+                || segments.mark(mark.sequence()).ok() == Some(mark)
+        };
+        let checked =
+            marks.and_then(|marks| match marks.into_iter().find(|&mark| leads_on(mark)) {
+                Some(mark) => Ok((at, mark)),
+                None => Err(SnapshotFault {
+                    file: snapshots[0].path.clone(),
+                    why: "the log that follows it is missing, damaged or another history's".into(),
+                }),
+            });
+        checked.map_err(|fault| expired.faults.push(fault)).ok()
     };
     let Some((fallback, mark)) = (1..generations.len()).rev().filter_map(check).nth(1) else {
         return Ok(expired);
     };
+    // A snapshot whose last step failed has a name that a power cut could still take away.
+    disk.sync_dir(&files.snapshots_dir()).doing("sync", &files.snapshots_dir())?;
     let going = || generations[..due.min(fallback)].iter().flat_map(Generation::files);
     if let Some(archive) = files.archive_dir(&mark) {
         going().try_for_each(|(path, folder)| copy_into(disk, path, &archive.join(folder)))?;

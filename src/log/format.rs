@@ -145,6 +145,13 @@ impl SegmentHeader {
         }
     }
 
+    /// Whether a header that claims a later format is one of this format with that field damaged.
+    pub fn has_damaged_version(segment: &[u8]) -> bool {
+        read_at(segment, 0).is_some_and(|header: SegmentHeader| {
+            SegmentHeader::read(bytes_of(&SegmentHeader { version: VERSION, ..header })).is_ok()
+        })
+    }
+
     pub fn block(&self) -> Block {
         block_of(bytes_of(self))
     }

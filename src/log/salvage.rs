@@ -13,7 +13,20 @@ use crate::limits::BLOCK_BYTES;
 impl Segments<'_> {
     /// Checks each segment by itself and against the next, so that one fault does not hide another.
     /// The end of the newest is left to a replay. Gives the marks of the sound headers too.
+    /// The log is the one that most of them belong to.
     pub fn audit(&self) -> (Vec<(u64, OpenError)>, Vec<Mark>) {
+        let (faults, marks) = self.audit_as(None);
+        let foreign = faults.iter().filter(|f| matches!(f.1, OpenError::ForeignSegment { .. }));
+        let foreign: Vec<_> = foreign.filter_map(|fault| self.mark(fault.0).ok()).collect();
+        let votes = |mark: &&Mark| foreign.iter().filter(|m| m.0.salt == mark.0.salt).count();
+        match foreign.iter().max_by_key(votes).filter(|rival| votes(rival) > marks.len()) {
+            Some(rival) => self.audit_as(Some(rival.0.salt)),
+            None => (faults, marks),
+        }
+    }
+
+    /// Without a salt, that of the newest sound header is taken.
+    fn audit_as(&self, salt: Option<u64>) -> (Vec<(u64, OpenError)>, Vec<Mark>) {
         let (mut faults, mut marks) = (Vec::new(), Vec::<Mark>::new());
         // The number and, if it is sound, the header of the segment checked last.
         let mut later: Option<(u64, Option<SegmentHeader>)> = None;
@@ -24,7 +37,7 @@ impl Segments<'_> {
             let next = later.and_then(|later| later.1).filter(|h| h.sequence == sequence + 1);
             later = Some((sequence, None));
             let checked = self.read(sequence).and_then(|file| {
-                let header = file.header(marks.first().map(|newest| newest.0.salt))?;
+                let header = file.header(salt.or(marks.first().map(|newest| newest.0.salt)))?;
                 later = Some((sequence, Some(header)));
                 marks.push(Mark(header));
                 self.audit_one(&file, &header, next)
@@ -61,7 +74,9 @@ impl Segments<'_> {
             let last = file.headers_in(salt, FRAMES_OFFSET, file.written_end(0)).last()?;
             Some(last.first_txn.saturating_add(last.txn_count.into()))
         });
-        newest.max(self.first_txn(self.newest())).unwrap_or(0).saturating_sub(1)
+        let is_foreign = self.mark(self.newest()).is_ok_and(|mark| mark.0.salt != salt);
+        let named = self.first_txn(self.newest()).filter(|_| !is_foreign);
+        newest.max(named).unwrap_or(0).saturating_sub(1)
     }
 }
 
@@ -69,11 +84,14 @@ impl Segments<'_> {
 pub(crate) struct Salvage {
     /// The segment that is to become the newest, and where it is to end.
     last: (SegmentHeader, Cursor),
-    from: Option<Mark>,
     /// The first segment, if its header is to be written again from the snapshot's copy.
     mended: Option<Mark>,
     /// The last transaction of which the log holds any trace.
     pub last_txn_seen: u64,
+    /// Whether the replay reached the log's end, with nothing to mend.
+    pub is_whole: bool,
+    /// The segment before a mended one, if the log does not lead from there to it.
+    pub gap: Option<u64>,
 }
 
 /// The segment at `mark`, with the header that it should have. A missing one is empty.
@@ -104,24 +122,29 @@ impl Salvage {
             None => segments.read(from.map_or(1, |mark| mark.sequence()))?,
         };
         let (header, mut findings) = (file.header(None)?, Findings::default());
+        let replayed = findings.replay_from(segments, (file, header), None, apply);
+        let last = findings.reached.expect("the first segment is always walked");
+        let is_whole = replayed.is_ok() && mended.is_none();
         // A later release can read what this one cannot, so that is not for cutting off.
-        if let Err(newer @ OpenError::NewerFormat { .. }) =
-            findings.replay_from(segments, (file, header), None, apply)
+        if let Err(newer @ OpenError::NewerFormat { .. }) = replayed
+            && !SegmentHeader::has_damaged_version(&segments.read(last.0.sequence + 1)?.bytes)
         {
             return Err(newer);
         }
-        let last = findings.reached.expect("the first segment is always walked");
-        Ok(Self { last, from, mended, last_txn_seen: segments.last_txn_seen(header.salt) })
+        let leads_to = |next: SegmentHeader| {
+            let file = segments.read(next.sequence - 1)?;
+            segments.audit_one(&file, &file.header(Some(next.salt))?, Some(next))
+        };
+        let has_earlier = |mark: &Mark| segments.files.range(..mark.sequence()).next().is_some();
+        let gap = mended.filter(|mark| has_earlier(mark) && leads_to(mark.0).is_err());
+        let (gap, last_txn_seen) =
+            (gap.map(|m| m.sequence() - 1), segments.last_txn_seen(header.salt));
+        Ok(Self { last, mended, last_txn_seen, is_whole, gap })
     }
 
     /// The last transaction that is kept.
     pub fn last_txn(&self) -> u64 {
         self.last.1.next_txn.saturating_sub(1)
-    }
-
-    /// The segment of the snapshot that it starts from.
-    pub fn first_sequence(&self) -> Option<u64> {
-        self.from.map(|mark| mark.sequence())
     }
 
     pub fn log_id(&self) -> u32 {
@@ -130,7 +153,7 @@ impl Salvage {
 
     /// Whether the cut replaces or removes a segment.
     pub fn replaces(&self, sequence: u64) -> bool {
-        sequence >= self.last.0.sequence
+        (sequence >= self.last.0.sequence && !self.is_whole)
             || self.mended.is_some_and(|mark| mark.sequence() == sequence)
     }
 
@@ -148,6 +171,9 @@ impl Salvage {
     /// Makes the log end after the last transaction kept. If this is cut off, the log is refused or
     /// ends there, and a new plan keeps as much.
     pub fn cut(&self, segments: &Segments<'_>) -> Result<(), OpenError> {
+        if self.is_whole {
+            return Ok(());
+        }
         let (disk, (header, end)) = (segments.disk, self.last);
         disk.create_dir(&segments.dir).doing("create", &segments.dir)?;
         for (_, files) in segments.files.range(header.sequence + 1..).rev() {

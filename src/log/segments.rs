@@ -66,7 +66,8 @@ impl<'a> Segments<'a> {
         self.files.keys().next_back().copied().unwrap_or(0)
     }
 
-    pub(super) fn missing(&self, sequence: u64) -> OpenError {
+    /// The refusal for a segment that is not there.
+    pub fn missing(&self, sequence: u64) -> OpenError {
         OpenError::MissingSegment { dir: self.dir.clone(), sequence }
     }
 

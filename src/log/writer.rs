@@ -153,13 +153,16 @@ impl Log {
     }
 
     /// Commits, and sees that the next frame is the first of a segment: a new one, unless the
-    /// present one is empty and its number is above `after`. Every earlier segment is then closed, and replay can start at the mark returned.
+    /// present one is empty and its number is above `after`. The number is never `after` itself.
+    /// Every earlier segment is then closed, and replay can start at the mark returned.
     pub fn checkpoint(&mut self, after: u64) -> Result<Mark, WriteError> {
         self.commit()?;
-        if self.segment.end != self.segment.header.start() || self.mark().sequence() <= after {
+        let mut is_due =
+            self.segment.end != self.segment.header.start() || self.mark().sequence() <= after;
+        while is_due {
             self.failure = self.rotate().err();
             self.check()?;
-            self.sealed = true;
+            (self.sealed, is_due) = (true, self.mark().sequence() == after);
         }
         Ok(self.mark())
     }

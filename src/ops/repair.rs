@@ -12,7 +12,7 @@ use worldkeep_schema::Timestamp;
 
 use super::verify::Audit;
 use super::{OpsError, StoredWorld};
-use crate::history::snapshot::Catalog;
+use crate::history::snapshot::{Catalog, Listed};
 use crate::history::{Base, HistoryError, Opened, WorldFiles, apply_frames, recover, wasm_name};
 use crate::log::{Context, DiskError, Frame, OpenError, Salvage, Segments, remove_durably};
 use crate::runtime::{Clock, WasmOptions, WasmRuntime};
@@ -47,7 +47,13 @@ pub struct Repair {
     /// The module that the world runs, if its file is damaged or missing.
     pub lost_module: Option<String>,
     #[serde(skip)]
-    cut: Option<Salvage>,
+    cut: Option<Cut>,
+}
+
+/// Where the log is to end, and the snapshot that leads there.
+struct Cut {
+    log: Salvage,
+    base: Option<Listed>,
 }
 
 /// What a repair did.
@@ -70,15 +76,17 @@ impl StoredWorld<'_> {
             Err(HistoryError::Log { cause, .. }) => {
                 let cause = cause.to_string();
                 audit.problems.extend((!audit.problems.contains(&cause)).then_some(cause));
-                salvage(&segments, &catalog).map(|(version, cut)| (version, Some(cut)))?
+                salvage(&segments, &catalog, audit.log_id)
+                    .map(|(version, cut)| (version, Some(cut)))?
             }
             Err(error) => return Err(error.into()),
         };
-        let keeps_txn = cut.as_ref().map_or(version.txn().0, Salvage::last_txn);
-        let loss = cut.as_ref().map(|cut| {
-            let last_saved = catalog.snapshots.last().map_or(0, |listed| listed.name.txn.0);
-            let last_txn = Some(cut.last_txn_seen.max(last_saved)).filter(|&seen| seen > keeps_txn);
-            Loss { first_txn: keeps_txn + 1, last_txn }
+        let keeps_txn = cut.as_ref().map_or(version.txn().0, |cut| cut.log.last_txn());
+        let loss = cut.as_ref().and_then(|Cut { log, .. }| {
+            let last_seen = log.last_txn_seen.max(last_saved(&catalog, log.log_id()));
+            let last_txn = Some(last_seen).filter(|&seen| seen > keeps_txn);
+            (last_txn.is_some() || !log.is_whole)
+                .then_some(Loss { first_txn: keeps_txn + 1, last_txn })
         });
         let module = version.module().unwrap_or_default();
         let lost_module = self.files.module(module).err().map(|error| {
@@ -86,12 +94,17 @@ impl StoredWorld<'_> {
             audit.problems.extend((!audit.problems.contains(&error)).then_some(error));
             module.to_owned()
         });
-        let mut files = cut.as_ref().map_or(Vec::new(), |cut| cut.files(&segments));
+        let mut files = cut.as_ref().map_or(Vec::new(), |cut| cut.log.files(&segments));
         if let Some(cut) = &cut {
             files.extend(beyond(cut, &catalog));
-            audit.last_bad_segment.take_if(|&mut bad| cut.replaces(bad));
+            audit.bad_segments.retain(|&bad| !cut.log.replaces(bad));
+            audit.bad_segments.extend(cut.log.gap);
         }
-        let forgets_before = audit.last_bad_segment.and_then(|bad| segments.first_txn(bad + 1));
+        // After the last segment that is there comes the one that is mended from its snapshot.
+        let base = cut.as_ref().and_then(|cut| cut.base.as_ref());
+        let after =
+            |&bad: &u64| segments.first_txn(bad + 1).or(base.map(|base| base.name.txn.0 + 1));
+        let forgets_before = audit.bad_segments.last().and_then(after);
         files.extend(unusable(&audit, &segments, &catalog));
         files.sort();
         files.dedup();
@@ -128,7 +141,7 @@ impl StoredWorld<'_> {
         if let Some(cut) = &plan.cut {
             let (segments, catalog) = self.files.list()?;
             beyond(cut, &catalog).try_for_each(|file| aside.take(&file))?;
-            cut.cut(&segments)?;
+            cut.log.cut(&segments)?;
         }
         let Opened { mut version, mut log, mut keeper, .. } = self.open()?;
         if let Some((wasm, publish)) = replacement {
@@ -167,16 +180,27 @@ fn load_module(wasm: &[u8]) -> Result<Publish, OpsError> {
     Ok(Publish { module, name: wasm_name(wasm), is_rollback: false, may_destroy_data: false })
 }
 
+/// The last transaction that the snapshots' names tell of, leaving out those of other logs.
+fn last_saved(catalog: &Catalog<'_>, log_id: u32) -> u64 {
+    let generations = catalog.snapshots.chunk_by(|_, next| !next.name.is_full);
+    let checked = generations.flat_map(|files| files.iter().zip(catalog.verify(files)));
+    let own = checked.filter(|(_, mark)| !mark.as_ref().is_ok_and(|mark| mark.log_id() != log_id));
+    own.map(|(listed, _)| listed.name.txn.0).max().unwrap_or(0)
+}
+
 /// Replays as far as the log allows from the newest sound snapshot. If the log does not carry on from
-/// that one, an older one may get further.
+/// that one, an older one may get further. A snapshot of another log than `log_id` is the last resort.
 fn salvage(
     segments: &Segments<'_>,
     catalog: &Catalog<'_>,
-) -> Result<(crate::store::Version, Salvage), OpsError> {
-    let (mut below, mut best, mut log_id) = (catalog.snapshots.len(), None::<(_, Salvage)>, None);
+    log_id: Option<u32>,
+) -> Result<(crate::store::Version, Cut), OpsError> {
+    let (mut below, mut best) = (catalog.snapshots.len(), None::<(_, Cut)>);
+    let rank = |log: &Salvage| (Some(log.log_id()) == log_id, log.last_txn());
     loop {
-        let Base { mut world, mark, .. } =
+        let Base { mut world, mark, ledger } =
             Base::first_of((segments, catalog), (0..below).rev(), &mut Vec::new());
+        let base = ledger.and_then(|mut ledger| ledger.chain.pop());
         let planned = Salvage::plan(segments, mark, &mut |frames| {
             apply_frames(&mut world, frames).map(ControlFlow::Continue)
         });
@@ -184,21 +208,21 @@ fn salvage(
             Err(newer @ OpenError::NewerFormat { .. }) if best.is_none() => {
                 return Err(newer.into());
             }
-            Ok(cut) if *log_id.get_or_insert(cut.log_id()) == cut.log_id() => {
-                let (version, is_last) = (world.finish(), !cut.needs_mending());
+            Ok(log) => {
+                let (version, is_last) = (world.finish(), !log.needs_mending() && rank(&log).0);
                 if version.module().is_some()
-                    && best.as_ref().is_none_or(|b| cut.last_txn() > b.1.last_txn())
+                    && best.as_ref().is_none_or(|(_, best)| rank(&log) > rank(&best.log))
                 {
-                    best = Some((version, cut));
+                    best = Some((version, Cut { log, base: base.clone() }));
                 }
                 if is_last {
                     break;
                 }
             }
-            _ => {}
+            Err(_) => {}
         }
-        let Some(mark) = mark else { break };
-        below = catalog.snapshots.partition_point(|listed| listed.name.sequence < mark.sequence());
+        let Some(base) = base else { break };
+        below = catalog.snapshots.partition_point(|listed| listed.name < base.name);
     }
     best.ok_or_else(|| {
         let why = "no snapshot and no start of the log can be read, so nothing can be kept. Nothing was changed; restore a backup";
@@ -207,17 +231,16 @@ fn salvage(
 }
 
 /// The snapshots that a start would prefer to the one that the cut rests on.
-fn beyond<'a>(cut: &Salvage, catalog: &'a Catalog<'_>) -> impl Iterator<Item = PathBuf> + use<'a> {
-    let first = cut.first_sequence();
-    let later =
-        catalog.snapshots.iter().rev().filter(move |listed| Some(listed.name.sequence) > first);
+fn beyond<'a>(cut: &Cut, catalog: &'a Catalog<'_>) -> impl Iterator<Item = PathBuf> + use<'a> {
+    let base = cut.base.as_ref().map(|base| base.name);
+    let later = catalog.snapshots.iter().rev().filter(move |listed| Some(listed.name) > base);
     later.map(|listed| listed.path.clone())
 }
 
 /// The damaged files, and the history from before the last damaged segment, which leads nowhere.
 fn unusable(audit: &Audit, segments: &Segments<'_>, catalog: &Catalog<'_>) -> Vec<PathBuf> {
     let mut files = audit.useless.clone();
-    if let Some(bad) = audit.last_bad_segment {
+    if let Some(&bad) = audit.bad_segments.last() {
         let generations = catalog.snapshots.chunk_by(|_, next| !next.name.is_full);
         let cut_off =
             generations.filter(|generation| generation.iter().all(|s| s.name.sequence <= bad));

@@ -1,5 +1,6 @@
 //! Checking every file of a world, and whether it would start. It changes nothing.
 
+use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
@@ -44,8 +45,10 @@ pub struct Verdict {
 #[derive(Default)]
 pub(super) struct Audit {
     pub problems: Vec<String>,
-    /// The last segment that is damaged or missing. No history can be replayed through it.
-    pub last_bad_segment: Option<u64>,
+    /// The segments that are damaged or missing. No history can be replayed through one.
+    pub bad_segments: BTreeSet<u64>,
+    /// The log that most segments belong to.
+    pub log_id: Option<u32>,
     /// Snapshots and modules that are of no use.
     pub useless: Vec<PathBuf>,
 }
@@ -57,8 +60,9 @@ impl Audit {
         catalog: &Catalog<'_>,
     ) -> Result<Self, OpsError> {
         let (faults, marks) = segments.audit();
-        let last_bad_segment = faults.last().map(|fault| fault.0);
-        let mut audit = Self { last_bad_segment, ..Self::default() };
+        let bad_segments = faults.iter().map(|fault| fault.0).collect();
+        let log_id = marks.first().map(Mark::log_id);
+        let mut audit = Self { bad_segments, log_id, ..Self::default() };
         audit.problems.extend(faults.iter().map(|(_, fault)| fault.to_string()));
         for generation in catalog.snapshots.chunk_by(|_, next| !next.name.is_full) {
             let is_cut_off =
@@ -80,6 +84,15 @@ impl Audit {
                 });
                 audit.useless.push(listed.path.clone());
             }
+        }
+        // Retention and repair leave two, or else the log from its beginning.
+        let generations = catalog.snapshots.iter().filter(|listed| listed.name.is_full).count();
+        if generations == 1 && !segments.files.contains_key(&1) && audit.problems.is_empty() {
+            let dir = files.dir().display();
+            audit.problems.push(format!(
+                "a full snapshot or the log's first segment is missing from {dir}, so the world \
+                 rests on one snapshot"
+            ));
         }
         for file in names_in(&*files.disk, &files.dir().join("modules"))? {
             let checked =

@@ -42,7 +42,7 @@ pub(crate) struct Listed {
 }
 
 pub(crate) struct Catalog<'a> {
-    pub(super) disk: &'a dyn Disk,
+    pub disk: &'a dyn Disk,
     /// Oldest first.
     pub snapshots: Vec<Listed>,
 }

@@ -85,7 +85,7 @@ impl SimDisk {
 
     /// A disk on which `files` are durable, in `dir`.
     pub fn holding(dir: &str, files: &Files) -> SimDisk {
-        let disk = SimDisk::new(files.len() as u64, None);
+        let disk = SimDisk::new(fastrand::u64(..), None);
         disk.state().add_dir(Path::new(dir));
         files
             .iter()

@@ -10,6 +10,7 @@ mod postgres;
 mod query;
 mod server;
 mod store;
+mod travel;
 mod wasm;
 
 pub use self::access::*;
@@ -21,4 +22,5 @@ pub use self::postgres::*;
 pub use self::query::*;
 pub use self::server::*;
 pub use self::store::*;
+pub use self::travel::*;
 pub use self::wasm::*;

@@ -66,6 +66,8 @@ pub(super) struct Shared {
     pub inboxes: Arc<[Inbox]>,
     pub addresses: Addresses,
     pub tick_ms: u32,
+    /// Whether it shows a replay, and so may change nothing.
+    pub is_replay: bool,
     pub players: AtomicUsize,
     /// Starts at the time in microseconds, which no earlier run can have counted up to.
     pub next_connection: AtomicU64,
@@ -84,10 +86,10 @@ impl Stopper {
 
 /// A running server. Dropping it stops it.
 pub struct Server {
-    shared: Arc<Shared>,
+    pub(super) shared: Arc<Shared>,
     threads: Vec<JoinHandle<()>>,
     stop_http: Option<oneshot::Sender<()>>,
-    _lock: DirLock,
+    _lock: Option<DirLock>,
 }
 
 impl Server {
@@ -99,7 +101,24 @@ impl Server {
 
     /// Like [`start`](Self::start), with the logs on another disk, such as one that injects faults.
     pub fn start_on(config: Config, disk: Arc<dyn Disk>) -> Result<Self, ServerError> {
-        let lock = DirLock::acquire(&config.data)?;
+        Self::launch(config, disk, None)
+    }
+
+    /// Serves only `world`, from a data directory that the caller has locked.
+    pub(super) fn start_replay(
+        config: Config,
+        disk: Arc<dyn Disk>,
+        world: Arc<World>,
+    ) -> Result<Self, ServerError> {
+        Self::launch(config, disk, Some(world))
+    }
+
+    fn launch(
+        config: Config,
+        disk: Arc<dyn Disk>,
+        replay: Option<Arc<World>>,
+    ) -> Result<Self, ServerError> {
+        let lock = replay.is_none().then(|| DirLock::acquire(&config.data)).transpose()?;
         let health = Arc::new(Health::default());
         let gate = Gate::open(&config.data, &config.access, &health)?;
         let certificate = certificate(&config)?;
@@ -130,6 +149,7 @@ impl Server {
             inboxes,
             addresses,
             tick_ms,
+            is_replay: replay.is_some(),
             players,
             next_connection,
         });
@@ -141,7 +161,10 @@ impl Server {
             stop_http: Some(stop_http),
             _lock: lock,
         };
-        shared.worlds.open_all()?;
+        match replay {
+            Some(world) => shared.worlds.add_replay(world),
+            None => shared.worlds.open_all()?,
+        }
         for (index, node) in nodes.into_iter().enumerate() {
             let shard = Shard::new(index as u16, node, shared.clone());
             let run = move || shard.run().map_err(|why| format!("the network failed: {why}"));

@@ -32,4 +32,6 @@ pub use error::{Refusal, ServerError};
 pub use library::Source;
 pub use lifecycle::{Addresses, Server, Stopper};
 pub use sql::QueryLimits;
-pub use world::{LogEntry, PublishOptions, PublishReport, SaveStatus, Saving, World, WorldStats};
+pub use world::{
+    LogEntry, Playback, PublishOptions, PublishReport, SaveStatus, Saving, World, WorldStats,
+};

@@ -103,6 +103,11 @@ impl Worlds {
         })
     }
 
+    /// Lists a world whose threads are someone else's.
+    pub fn add_replay(&self, world: Arc<World>) {
+        lock(&self.open).insert(world.name().into(), world);
+    }
+
     pub fn all(&self) -> Vec<Arc<World>> {
         lock(&self.open).values().cloned().collect()
     }

@@ -109,7 +109,7 @@ pub struct ChangeCount {
 /// The rows that one call changed.
 #[derive(Clone, Copy)]
 pub struct Changes<'a> {
-    before: &'a Version,
+    pub(super) before: &'a Version,
     effects: &'a [u8],
 }
 
@@ -177,6 +177,17 @@ impl<'a> Changes<'a> {
             let offset = self.effects.len() - reader.rest().len();
             let (table, effect) = effects::read(&mut reader, self.before).ok()??;
             Some((offset, table, effect))
+        })
+    }
+
+    /// For each write, its table and a bit for each index in which it moves a row that stays.
+    /// A sweep costs one item for each page, not for each row.
+    pub(crate) fn writes(self) -> impl Iterator<Item = (TableId, u64)> {
+        self.effects().map(move |(_, table, effect)| match effect {
+            Effect::Set(_, leaves) => {
+                (table, self.before.at(table).indexes_reading(leaves.iter().map(|leaf| leaf.0)))
+            }
+            _ => (table, 0),
         })
     }
 

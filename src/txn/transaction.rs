@@ -16,6 +16,7 @@ use worldkeep_schema::{Reader, ReducerId, TableId, TableKind};
 use super::batch::NO_REDUCER;
 use super::conflicts::{Read, Target, WriteSet, leaf_bits};
 use super::effects::{self, Effect};
+use super::rerun::Script;
 use super::{Cause, Events, LogLine};
 use crate::limits::{
     ERROR_BYTES_MAX, LOG_LINE_BYTES_MAX, LOG_LINES_PER_CALL_MAX, SCRATCH_BYTES_KEPT, TXN_BYTES_MAX,
@@ -64,6 +65,8 @@ pub(super) enum Tracking<'a> {
     Reads(&'a mut ReadLog, &'a Drawn),
     /// The committer, with speculative runs still to validate.
     Writes(&'a mut WriteSet, &'a Drawn),
+    /// A logged call that is running again.
+    Rerun(&'a mut Script),
 }
 
 pub(super) struct Transaction<'a> {
@@ -222,11 +225,13 @@ impl<'a> Transaction<'a> {
         if self.tracking.records_effects_of(table) {
             effects::put_insert(&mut self.journal.effects, id, row, parts);
         }
-        if let Tracking::Reads(log, _) = &mut self.tracking {
-            log.own_rows.insert((id, row));
-        }
-        if let Tracking::Writes(writes, _) = &mut self.tracking {
-            table.shape.counted.iter().for_each(|&leaf| writes.note_number(id, leaf, parts[leaf]));
+        match &mut self.tracking {
+            Tracking::None => {}
+            Tracking::Reads(log, _) => _ = log.own_rows.insert((id, row)),
+            Tracking::Writes(writes, _) => {
+                table.shape.counted.iter().for_each(|&at| writes.note_number(id, at, parts[at]));
+            }
+            Tracking::Rerun(script) => script.note_insert(id),
         }
         self.tracking.note_whole_row(id, table, row);
         self.editing = false;
@@ -376,6 +381,8 @@ impl Tracking<'_> {
             if !matches!(target, Target::Row(id, _) if log.own_rows.contains(&(table, id))) {
                 log.reads.push(Read { table, target, guards_write });
             }
+        } else if let Self::Rerun(script) = self {
+            script.note_read(table);
         }
     }
 
@@ -390,7 +397,16 @@ impl Tracking<'_> {
     /// An auto-increment number after `counter` and up to `most`, if one is left.
     pub fn draw(&mut self, table: TableId, at: usize, counter: u64, most: u64) -> Option<u64> {
         let after = |last: u64| (last < most).then(|| last + 1);
-        let (Self::Reads(_, drawn) | Self::Writes(_, drawn)) = *self else { return after(counter) };
+        let drawn = match self {
+            Self::None => return after(counter),
+            Self::Rerun(script) => {
+                return script
+                    .number(table, at)
+                    .filter(|n| (1..=most).contains(n))
+                    .or(after(counter));
+            }
+            Self::Reads(_, drawn) | Self::Writes(_, drawn) => *drawn,
+        };
         let mut drawn = drawn.lock().expect("nothing panics while drawing");
         let last = drawn.entry((table, at)).or_default();
         if let Some(number) = after(counter.max(*last)) {

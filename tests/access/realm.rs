@@ -48,7 +48,7 @@ pub fn send(base: &str, line: &str, token: &str, forwarded_for: &str, body: &str
     }
     let config = ureq::config::Config::builder().http_status_as_error(false).proxy(None).build();
     let mut response = config.new_agent().run(request.body(body).unwrap()).unwrap();
-    let text = response.body_mut().read_to_string().unwrap();
+    let text = String::from_utf8_lossy(&response.body_mut().read_to_vec().unwrap()).into_owned();
     let body = serde_json::from_str(&text).unwrap_or(text.into());
     Answer { status: response.status().as_u16(), headers: response.headers().clone(), body }
 }

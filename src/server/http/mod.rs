@@ -3,6 +3,7 @@
 mod access;
 mod extract;
 mod listener;
+mod past;
 mod saves;
 mod socket;
 mod sql;
@@ -52,6 +53,7 @@ pub(super) fn serve(
         .route("/v1/worlds/{world}/save", post(saves::save))
         .route("/v1/worlds/{world}/backup", get(saves::backup))
         .route("/v1/worlds/{world}/fork", post(saves::fork))
+        .route("/v1/worlds/{world}/history", get(past::history))
         .route("/v1/worlds/{world}/logs", get(logs))
         .route("/v1/worlds/{world}/call/{reducer}", post(call))
         .fallback(async || Refusal::NotFound("there is no such route".into()))
@@ -60,6 +62,10 @@ pub(super) fn serve(
         })
         .layer(DefaultBodyLimit::max(HTTP_BODY_BYTES_MAX))
         .with_state(shared.clone());
+    let routes = match shared.is_replay {
+        true => routes.layer(axum::middleware::from_fn(past::only_reading)),
+        false => routes,
+    };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     runtime.block_on(listener::run(listener, routes, shared, stopped))
 }

@@ -28,6 +28,7 @@ struct State {
     is_log_busy: bool,
     is_closed: bool,
     has_failed: bool,
+    is_replay: bool,
 }
 
 #[derive(Default)]
@@ -63,6 +64,11 @@ pub(super) enum Step {
 impl Intake {
     fn lock_open(&self) -> Result<MutexGuard<'_, State>, Refusal> {
         Some(lock(&self.state)).filter(|state| !state.is_closed).ok_or_else(Refusal::stopping)
+    }
+
+    /// Likewise, for what needs a log, which a replay lacks.
+    fn lock_logged(&self) -> Result<MutexGuard<'_, State>, Refusal> {
+        Some(self.lock_open()?).filter(|state| !state.is_replay).ok_or_else(Refusal::replaying)
     }
 
     pub fn check_open(&self) -> Result<(), Refusal> {
@@ -101,13 +107,13 @@ impl Intake {
     }
 
     pub fn submit_checkpoint(&self, checkpoint: Checkpoint) -> Result<(), Refusal> {
-        self.lock_open()?.checkpoints.push(checkpoint);
+        self.lock_logged()?.checkpoints.push(checkpoint);
         self.changed.notify_one();
         Ok(())
     }
 
     pub fn submit_write(&self, write: Write) -> Result<(), Refusal> {
-        self.lock_open()?.writes.push_back(write);
+        self.lock_logged()?.writes.push_back(write);
         self.changed.notify_one();
         Ok(())
     }
@@ -155,6 +161,10 @@ impl Intake {
     fn change(&self, change: impl FnOnce(&mut State)) {
         change(&mut lock(&self.state));
         self.changed.notify_one();
+    }
+
+    pub fn mark_as_replay(&self) {
+        self.change(|state| state.is_replay = true);
     }
 
     pub fn note_log_idle(&self) {

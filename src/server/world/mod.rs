@@ -10,11 +10,12 @@ mod intake;
 mod logger;
 mod module_log;
 mod open;
+mod playback;
 mod saver;
 mod swap;
 mod writes;
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
@@ -29,6 +30,7 @@ use self::intake::Intake;
 pub use self::module_log::LogEntry;
 use self::module_log::ModuleLog;
 pub(super) use self::open::{Surroundings, Threads, append};
+pub use self::playback::Playback;
 use self::saver::Desk;
 pub use self::saver::{SaveStatus, Saving};
 pub(super) use self::swap::publish_now;
@@ -81,6 +83,7 @@ pub struct World {
     stats: Mutex<WorldStats>,
     ticks: AtomicU64,
     ticks_skipped: AtomicU64,
+    has_had_subscriber: AtomicBool,
 }
 
 impl World {
@@ -158,7 +161,12 @@ impl World {
 
     /// Queues what sessions have asked of the fan-out, leaving `controls` empty.
     pub(super) fn control(&self, controls: &mut Vec<(SessionId, Control)>) {
+        let is_first = !self.has_had_subscriber.load(Ordering::Relaxed)
+            && controls.iter().any(|control| matches!(control.1, Control::Subscribe(_)));
         self.mailbox.post(controls);
+        if is_first {
+            self.has_had_subscriber.store(true, Ordering::Release);
+        }
     }
 
     /// Takes no more calls. The threads end once those already taken are answered.

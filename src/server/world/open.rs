@@ -62,6 +62,30 @@ pub(in crate::server) fn append(log: &mut Log, committed: &Committed) -> Result<
 }
 
 impl World {
+    pub(super) fn new(
+        name: &str,
+        files: WorldFiles,
+        desk: Desk,
+        module: Arc<dyn Module>,
+        version: Version,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            name: name.into(),
+            files,
+            desk,
+            module: Mutex::new(module),
+            intake: Default::default(),
+            mailbox: Default::default(),
+            published: Published::new(version),
+            publishes: Default::default(),
+            module_log: Default::default(),
+            stats: Default::default(),
+            ticks: Default::default(),
+            ticks_skipped: Default::default(),
+            has_had_subscriber: Default::default(),
+        })
+    }
+
     /// `created` is given for a world just made: its executor also holds what its init reducers
     /// put in transient tables.
     pub(in crate::server) fn open(
@@ -77,20 +101,8 @@ impl World {
             created.map_or_else(|| resume(&mut log, version, &files, &around.library), Ok);
         let (executor, module) =
             resumed.map_err(|why| ServerError::World { world: name.into(), why })?;
-        let world = Arc::new(Self {
-            name: name.into(),
-            files,
-            desk: Desk::new(log.mark(), keeper.newest()),
-            module: Mutex::new(module),
-            intake: Default::default(),
-            mailbox: Default::default(),
-            published: Published::new(executor.version().clone()),
-            publishes: Default::default(),
-            module_log: Default::default(),
-            stats: Default::default(),
-            ticks: Default::default(),
-            ticks_skipped: Default::default(),
-        });
+        let desk = Desk::new(log.mark(), keeper.newest());
+        let world = Self::new(name, files, desk, module, executor.version().clone());
         let (groups, received) = sync_channel(1);
         let committer = Committer::new(world.clone(), executor, groups);
         let (durability, inboxes) = (around.durability, around.inboxes.clone());

@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable, bytes_of, pod_read_unaligned};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::disk::Block;
-use crate::limits::BLOCK_BYTES;
+use crate::limits::{BLOCK_BYTES, SEGMENT_BYTES_MAX, SEGMENT_BYTES_MIN};
 
 const _: () = assert!(cfg!(target_endian = "little"), "headers are stored as they lie in memory");
 
@@ -139,7 +139,9 @@ impl SegmentHeader {
         match (header.magic, header.version) {
             (SEGMENT_MAGIC, version) if version > VERSION => Err(HeaderFault::Newer(version)),
             (SEGMENT_MAGIC, VERSION) if header.checksum == xxh3_64(before_checksum(&header)) => {
-                Ok(header)
+                // A repair makes a file of this size.
+                let fits = (SEGMENT_BYTES_MIN..=SEGMENT_BYTES_MAX).contains(&header.zeroed_bytes);
+                if fits { Ok(header) } else { Err(HeaderFault::Invalid) }
             }
             _ => Err(HeaderFault::Invalid),
         }

@@ -91,8 +91,14 @@ pub(super) fn read(file: &[u8]) -> Result<Vec<u8>, HeaderFault> {
     if bytes > SEGMENT_BYTES_MAX + 2 * FRAME_BYTES_MAX as u64 {
         return Err(HeaderFault::Invalid);
     }
-    let plain = zstd::bulk::decompress(file, bytes as usize).ok();
-    plain.filter(|plain| plain.len() as u64 == bytes).ok_or(HeaderFault::Invalid)
+    // Memory follows what really unpacks, and not what the head claims.
+    let mut plain = Vec::new();
+    let count = Decoder::with_buffer(file).and_then(|d| d.take(bytes + 1).read_to_end(&mut plain));
+    if count.is_ok_and(|count| count as u64 == bytes) {
+        Ok(plain)
+    } else {
+        Err(HeaderFault::Invalid)
+    }
 }
 
 /// As much of a damaged file as still unpacks. The frames in it have checksums of their own.

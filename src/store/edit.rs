@@ -84,7 +84,8 @@ impl Table {
             chunk.columns[leaf].set(id.slot(), value);
         }
         for at in 0..self.counters.len() {
-            if let Some((_, value)) = changes.iter().find(|c| c.0 == self.shape.counted[at]) {
+            let counted = self.shape.counted[at];
+            for (_, value) in changes.iter().filter(|change| change.0 == counted) {
                 self.count(at, value);
             }
         }

@@ -13,6 +13,9 @@ use super::shape::as_count;
 use super::{RowId, Shape, Table, Version};
 use crate::limits::PAGE_ROWS;
 
+/// Chunks in one run of a share. A row may have any slot, so one flat list could take 700 MB.
+const RUN_CHUNKS: usize = 256;
+
 pub(crate) struct Loose {
     /// The schema, the counters and the old indexes, but no rows.
     pub frame: Version,
@@ -24,7 +27,7 @@ pub(crate) struct Loose {
 pub(crate) struct Share {
     shape: Arc<Shape>,
     lane_bits: u32,
-    chunks: Vec<Option<Chunk>>,
+    runs: Vec<Vec<Option<Chunk>>>,
     counters: SmallVec<[u64; 2]>,
     /// A bit for each index that is out of date.
     stale: u64,
@@ -37,7 +40,7 @@ impl Loose {
         let share = |(_, table): (_, &Table)| Share {
             shape: table.shape.clone(),
             lane_bits,
-            chunks: Vec::new(),
+            runs: Vec::new(),
             counters: table.counters.clone(),
             stale: 0,
         };
@@ -78,7 +81,8 @@ impl Table {
         for (lane, share) in shares.into_iter().enumerate() {
             stale |= share.stale;
             self.counters.iter_mut().zip(share.counters).for_each(|(a, b)| *a = b.max(*a));
-            for (at, chunk) in (lane..).step_by(lanes).zip(share.chunks) {
+            let runs = (lane..).step_by(lanes * RUN_CHUNKS).zip(share.runs);
+            for (at, chunk) in runs.flat_map(|(first, run)| (first..).step_by(lanes).zip(run)) {
                 let Some(chunk) = chunk else { continue };
                 self.len += chunk.live.count() as u32;
                 if chunk.live.count() == PAGE_ROWS {
@@ -95,15 +99,16 @@ impl Share {
     #[inline]
     fn place(&mut self, chunk: usize) -> &mut Option<Chunk> {
         let at = chunk >> self.lane_bits;
-        if at >= self.chunks.len() {
-            self.chunks.resize_with(at + 1, || None);
-        }
-        &mut self.chunks[at]
+        self.runs.resize_with(self.runs.len().max(at / RUN_CHUNKS + 1), Vec::new);
+        let run = &mut self.runs[at / RUN_CHUNKS];
+        run.resize_with(run.len().max(at % RUN_CHUNKS + 1), || None);
+        &mut run[at % RUN_CHUNKS]
     }
 
     #[inline]
     fn chunk(&mut self, chunk: usize) -> Option<&mut Chunk> {
-        self.chunks.get_mut(chunk >> self.lane_bits)?.as_mut()
+        let at = chunk >> self.lane_bits;
+        self.runs.get_mut(at / RUN_CHUNKS)?.get_mut(at % RUN_CHUNKS)?.as_mut()
     }
 
     #[inline]

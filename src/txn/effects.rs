@@ -96,7 +96,13 @@ pub(super) fn read<'a>(
             }
             Effect::Set(RowId(place), changes)
         }
-        _ => Effect::Page { chunk: place as usize, leaf: reader.number()?, bytes: reader.bytes()? },
+        _ => match reader.number()? {
+            // No sweep writes one, and a page would not raise its counter.
+            leaf if table.shape.counted.contains(&leaf) => {
+                return Err(DecodeError::Invalid("page: its column is auto-increment"));
+            }
+            leaf => Effect::Page { chunk: place as usize, leaf, bytes: reader.bytes()? },
+        },
     };
     Ok(Some((id, effect)))
 }

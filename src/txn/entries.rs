@@ -102,6 +102,9 @@ impl<'a> Records<'a> {
             kind => return Err(FrameError::UnknownKind(kind)),
         }
         let (time, seed) = Data::decode(&mut reader)?;
+        if reader.is_empty() {
+            return Err(DecodeError::Invalid("batch: it holds no transaction").into());
+        }
         let sender = (Identity::SERVER, ConnectionId::NONE);
         Ok(Self { reader, time, seed, next_call: 0, sender })
     }

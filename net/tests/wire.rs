@@ -175,6 +175,7 @@ fn each_kind_of_lane_maps_values_to_steps_and_back() {
         (quarter, &f32::INFINITY.to_le_bytes(), i32::MAX, &536_870_912f32.to_le_bytes()),
         (LaneKind::Signed, &[0xfe], -2, &[0xfe]),
         (LaneKind::Signed, &[0, 0x80], -32_768, &[0, 0x80]),
+        (LaneKind::Flag, &[1], 1, &[1]),
         (LaneKind::Bits, &[0xfe], 254, &[0xfe]),
         (LaneKind::Bits, &[0xff; 4], -1, &[0xff; 4]),
     ] {

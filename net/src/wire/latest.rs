@@ -16,6 +16,8 @@ pub enum LaneKind {
     Quantised(f32),
     /// A signed integer, extended.
     Signed,
+    /// A `bool`. Any step but 0 is true.
+    Flag,
     /// Anything else, by its bits.
     Bits,
 }
@@ -43,6 +45,7 @@ impl Lane {
                 let kind = match (latest.quantum, &leaf.ty) {
                     (Some(quantum), _) => LaneKind::Quantised(quantum),
                     (None, Type::I8 | Type::I16) => LaneKind::Signed,
+                    (None, Type::Bool) => LaneKind::Flag,
                     (None, _) => LaneKind::Bits,
                 };
                 lanes.push(Self {
@@ -64,7 +67,7 @@ impl Lane {
         match self.kind {
             LaneKind::Quantised(quantum) => quantise_one(f32::from_bits(bits), quantum),
             LaneKind::Signed => (bits << spare) as i32 >> spare,
-            LaneKind::Bits => bits as i32,
+            LaneKind::Flag | LaneKind::Bits => bits as i32,
         }
     }
 
@@ -73,6 +76,7 @@ impl Lane {
     pub fn value(&self, step: i32) -> [u8; 4] {
         match self.kind {
             LaneKind::Quantised(quantum) => dequantise(step, quantum).to_le_bytes(),
+            LaneKind::Flag => [(step != 0).into(), 0, 0, 0],
             LaneKind::Signed | LaneKind::Bits => step.to_le_bytes(),
         }
     }

@@ -11,4 +11,4 @@ mod write;
 pub(crate) use catalog::{Catalog, Listed};
 pub(super) use ledger::Ledger;
 pub(crate) use read::Loaded;
-pub(super) use write::write;
+pub(crate) use write::write;

@@ -26,6 +26,9 @@ pub struct Args {
     /// Also listen for laminar, which is not encrypted: for trusted networks only
     #[arg(long, env = "WORLDKEEP_LAMINAR", value_name = "ADDR")]
     laminar: Option<SocketAddr>,
+    /// Also listen for psql and Postgres drivers; the password is a token
+    #[arg(long, env = "WORLDKEEP_POSTGRES", value_name = "ADDR")]
+    postgres: Option<SocketAddr>,
     /// A PEM certificate chain for QUIC and --tls [default: a self-signed one, kept in the data directory]
     #[arg(long, env = "WORLDKEEP_CERT", value_name = "FILE")]
     cert: Option<PathBuf>,
@@ -87,6 +90,7 @@ pub fn run(args: Args, output: Output) -> Result<()> {
     anyhow::ensure!(args.cert.is_some() == args.key.is_some(), "--cert and --key go together");
     let mut config = Config::new(&args.data);
     (config.listen, config.laminar, config.io) = (args.listen, args.laminar, args.io);
+    config.postgres = args.postgres;
     config.certificate = args.cert.zip(args.key);
     config.access = args.access.into_config()?;
     config.saving = args.saves.into_saving()?;
@@ -117,13 +121,14 @@ pub fn run(args: Args, output: Output) -> Result<()> {
 
 /// How to reach a server, for a person.
 pub fn describe(
-    Addresses { http, quic, laminar, fingerprint, .. }: &Addresses,
+    Addresses { http, quic, laminar, postgres, fingerprint, .. }: &Addresses,
     data: &Path,
 ) -> String {
     let laminar = laminar.map(|addr| format!("laminar      {addr}\n")).unwrap_or_default();
+    let postgres = postgres.map(|addr| format!("Postgres     {addr}\n")).unwrap_or_default();
     let token = data.join("admin.token");
     format!(
-        "HTTP         {http}\nQUIC         {quic}\n{laminar}fingerprint  {fingerprint}\nowner token  {}",
+        "HTTP         {http}\nQUIC         {quic}\n{laminar}{postgres}fingerprint  {fingerprint}\nowner token  {}",
         token.display()
     )
 }

@@ -33,6 +33,8 @@ pub struct Config {
     pub listen: SocketAddr,
     /// The UDP address for laminar, which has no encryption.
     pub laminar: Option<SocketAddr>,
+    /// The TCP address for `psql` and Postgres drivers.
+    pub postgres: Option<SocketAddr>,
     /// PEM files of a certificate chain and its key. Without them the server makes its own.
     pub certificate: Option<(PathBuf, PathBuf)>,
     /// Issuers, rates and TLS.
@@ -67,6 +69,7 @@ impl Config {
             data,
             listen: ([127, 0, 0, 1], 7700).into(),
             laminar: None,
+            postgres: None,
             certificate: None,
             access: AccessConfig::default(),
             durability: Durability::Sync,

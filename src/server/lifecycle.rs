@@ -16,6 +16,7 @@ use super::access::{Gate, acceptor};
 use super::health::Health;
 use super::inbox::{Delivery, Inbox};
 use super::library::Library;
+use super::postgres;
 use super::shard::Shard;
 use super::sql::Queries;
 use super::world::Surroundings;
@@ -37,6 +38,8 @@ pub struct Addresses {
     pub quic: SocketAddr,
     /// The laminar listener.
     pub laminar: Option<SocketAddr>,
+    /// The Postgres listener.
+    pub postgres: Option<SocketAddr>,
     /// The SHA-256 of the QUIC certificate, in hexadecimal, for clients to pin.
     pub fingerprint: String,
 }
@@ -89,6 +92,7 @@ pub struct Server {
     pub(super) shared: Arc<Shared>,
     threads: Vec<JoinHandle<()>>,
     stop_http: Option<oneshot::Sender<()>>,
+    stop_postgres: Option<oneshot::Sender<()>>,
     _lock: Option<DirLock>,
 }
 
@@ -122,7 +126,9 @@ impl Server {
         let health = Arc::new(Health::default());
         let gate = Gate::open(&config.data, &config.access, &health)?;
         let certificate = certificate(&config)?;
-        let (listener, nodes, addresses) = bind(&config, &certificate)?;
+        let (listener, nodes, mut addresses) = bind(&config, &certificate)?;
+        let postgres = config.postgres.map(postgres::Listener::bind).transpose()?;
+        addresses.postgres = postgres.as_ref().map(|listener| listener.address);
         let Config { data, durability, policy, waves, saving, modules, wasm, .. } = config;
         let library = Library { linked: modules, wasm: WasmRuntime::new(wasm)? };
         let inboxes: Arc<[Inbox]> = nodes.iter().map(|node| Inbox::new(node.waker())).collect();
@@ -159,6 +165,7 @@ impl Server {
             shared: shared.clone(),
             threads: Vec::new(),
             stop_http: Some(stop_http),
+            stop_postgres: None,
             _lock: lock,
         };
         match replay {
@@ -169,6 +176,15 @@ impl Server {
             let shard = Shard::new(index as u16, node, shared.clone());
             let run = move || shard.run().map_err(|why| format!("the network failed: {why}"));
             server.threads.push(health.spawn(format!("net {index}"), run)?);
+        }
+        if let Some(postgres) = postgres {
+            let ((stop, stopped), shared) = (oneshot::channel(), shared.clone());
+            server.stop_postgres = Some(stop);
+            let run = move || {
+                postgres.serve(shared, stopped);
+                Ok(())
+            };
+            server.threads.push(health.spawn("postgres".into(), run)?);
         }
         let run = move || {
             http::serve(listener, shared, stopped).map_err(|why| format!("HTTP failed: {why}"))
@@ -246,6 +262,7 @@ impl Drop for Server {
             inbox.deliver(Delivery::Stop("the server is stopping".into()));
         }
         self.stop_http.take();
+        self.stop_postgres.take();
         self.threads.drain(..).chain(savers).for_each(|thread| _ = thread.join());
     }
 }
@@ -279,6 +296,7 @@ fn bind(
             http: format!("{}://{address}", if config.access.tls { "https" } else { "http" }),
             quic: address,
             laminar: nodes[0].local_addr(Transport::Laminar),
+            postgres: None,
             fingerprint: certificate.fingerprint().to_string(),
         };
         return Ok((tcp, nodes, addresses));

@@ -16,6 +16,7 @@ mod identity;
 mod inbox;
 mod library;
 mod lifecycle;
+mod postgres;
 mod shard;
 mod sql;
 mod staged;

@@ -73,6 +73,7 @@ fn describe_table(table: &TableDef, rows: Option<u64>, lines: &mut Vec<String>) 
         let space = grid.space.as_ref().map(|space| format!(" by {space}")).unwrap_or_default();
         lines.push(format!("  grid ({}, {}){space}, cells of {}", grid.x, grid.y, grid.cell));
     }
+    lines.extend(table.row_rules.iter().map(|rule| format!("  visible: {rule}")));
 }
 
 fn describe_reducer(reducer: &ReducerDef) -> String {

@@ -22,6 +22,7 @@ pub fn derive_data(item: TokenStream) -> TokenStream {
 /// | Option | Meaning |
 /// |---|---|
 /// | `public` | players may subscribe |
+/// | `visible = "owner = :sender"` | players see only the rows that some such rule admits |
 /// | `transient` | never logged |
 /// | `event` | rows are delivered once and not kept |
 /// | `name = ".."` | in place of the struct's name in snake case |

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use crate::limits::{
-    INDEXES_MAX, LATEST_LEAVES_MAX, LEAVES_MAX, NAME_BYTES_MAX, REDUCERS_MAX, TABLES_MAX,
-    TYPE_DEPTH_MAX,
+    INDEXES_MAX, LATEST_LEAVES_MAX, LEAVES_MAX, NAME_BYTES_MAX, REDUCERS_MAX, ROW_RULE_BYTES_MAX,
+    ROW_RULES_MAX, TABLES_MAX, TYPE_DEPTH_MAX,
 };
 use crate::{
     Field, IndexKind, Layout, Reader, ReducerDef, Schema, TableDef, TableKind, Trigger, Type,
@@ -45,10 +45,11 @@ impl Schema {
 }
 
 impl TableDef {
-    /// Checks the columns, indexes and grid.
+    /// Checks the columns, indexes and grid, and the size of the row rules.
     pub fn check(&self) -> Result<(), SchemaError> {
         check_columns(self)
             .and_then(|()| check_indexes(self))
+            .and_then(|()| check_row_rules(self))
             .and_then(|()| check_leaves(self, &Layout::of(self)))
             .map_err(|why| SchemaError(format!("table `{}`: {why}", self.name)))
     }
@@ -120,8 +121,8 @@ fn check_indexes(table: &TableDef) -> Result<(), String> {
     let primaries = table.indexes.iter().filter(|index| index.kind == IndexKind::Primary);
     require!(primaries.count() <= 1, "it has more than one primary key");
     require!(
-        table.kind != TableKind::Event || (table.indexes.is_empty() && table.grid.is_none()),
-        "an event table keeps no rows, so it cannot have an index or a grid"
+        table.kind != TableKind::Event || table.indexes.is_empty(),
+        "an event table keeps no rows, so it cannot have an index"
     );
     for index in &table.indexes {
         let name = &index.name;
@@ -141,6 +142,22 @@ fn check_indexes(table: &TableDef) -> Result<(), String> {
                 column.name
             );
         }
+    }
+    Ok(())
+}
+
+fn check_row_rules(table: &TableDef) -> Result<(), String> {
+    let count = table.row_rules.len();
+    require!(
+        count == 0 || table.public,
+        "it has a row rule but is private, so players see no row; make it public or drop the rule"
+    );
+    require!(count <= ROW_RULES_MAX, "{count} row rules are past the limit of {ROW_RULES_MAX}");
+    for bytes in table.row_rules.iter().map(String::len) {
+        require!(
+            bytes <= ROW_RULE_BYTES_MAX,
+            "a row rule takes {bytes} bytes; the limit is {ROW_RULE_BYTES_MAX}"
+        );
     }
     Ok(())
 }

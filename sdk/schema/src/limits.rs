@@ -14,3 +14,7 @@ pub const TYPE_DEPTH_MAX: usize = 24;
 pub const NAME_BYTES_MAX: usize = 128;
 /// Latest-class values in a table, so that a change mask fits one word.
 pub const LATEST_LEAVES_MAX: usize = 32;
+/// Row rules on a table. A player's every read of a row may try each.
+pub const ROW_RULES_MAX: usize = 16;
+/// Bytes in a row rule, which is parsed again for each query that reads its table.
+pub const ROW_RULE_BYTES_MAX: usize = 4096;

@@ -139,12 +139,20 @@ fn only_integers_auto_increment() {
 #[test]
 fn an_event_table_has_nothing_that_needs_kept_rows() {
     table_refused("cannot auto-increment", |t| t.kind = TableKind::Event);
-    let removals: [fn(&mut TableDef); 2] = [|t| t.indexes.clear(), |t| t.grid = None];
-    for remove_one in removals {
-        table_refused("cannot have an index or a grid", |t| {
-            (t.kind, t.columns[0].auto_increment) = (TableKind::Event, false);
-            remove_one(t);
-        });
+    table_refused("cannot have an index", |t| {
+        (t.kind, t.columns[0].auto_increment) = (TableKind::Event, false);
+    });
+}
+
+#[test]
+fn row_rules_are_few_and_short_and_need_a_public_table() {
+    let cases = [
+        ("but is private", false, vec!["true".into()]),
+        ("17 row rules", true, vec!["true".into(); 17]),
+        ("4097 bytes", true, vec![" ".repeat(4097)]),
+    ];
+    for (cause, public, rules) in cases {
+        table_refused(cause, |t| (t.public, t.row_rules) = (public, rules));
     }
 }
 

@@ -12,13 +12,14 @@ use serde::{Deserialize, Serialize};
 use worldkeep_module::host::Module;
 
 use super::{Surroundings, World};
+use crate::query::check_rules;
 use crate::runtime::Clock;
 use crate::server::Refusal;
 use crate::server::background::on_own_workers;
 use crate::server::health::lock;
 use crate::server::identity::random_seed;
 use crate::server::library::Loaded;
-use crate::store::Step;
+use crate::store::{MigrationError, Step};
 use crate::txn::{Committed, Executor, Publish, PublishError};
 
 /// How to publish.
@@ -77,6 +78,8 @@ pub(in crate::server) fn publish_now(
     executor: &mut Executor,
     publish: &Publish,
 ) -> Result<(Committed, Vec<Step>), PublishError> {
+    check_rules(publish.module.schema())
+        .map_err(|why| MigrationError::Impossible(why.to_string()))?;
     let time = Clock::after(executor.version().time()).now();
     on_own_workers("rehearse", || {}, || executor.publish(publish, time, random_seed()))
 }

@@ -42,6 +42,15 @@ impl Migration {
             let audience = if def.public { "public" } else { "private" };
             self.note(format!("make table `{name}` {audience}"));
         }
+        let only_in = |one: &TableDef, other: &TableDef| -> Vec<String> {
+            one.row_rules.iter().filter(|rule| !other.row_rules.contains(rule)).cloned().collect()
+        };
+        for rule in only_in(def, was) {
+            self.note(format!("add row rule `{rule}` to table `{name}`"));
+        }
+        for rule in only_in(was, def) {
+            self.note(format!("drop row rule `{rule}` from table `{name}`"));
+        }
         let keeps_rows = self.change_kind(old, def);
         let [old_names, new_names] = [was, def].map(|def| {
             def.columns.iter().map(|c| Named::new(&c.name, &c.renamed_from)).collect::<Vec<_>>()

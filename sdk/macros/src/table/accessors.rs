@@ -15,7 +15,9 @@ pub fn expand(table: &Declaration) -> TokenStream {
         TableKind::Durable | TableKind::Transient => quote!(::worldkeep_module::Table),
     };
     let indexes = table.indexes.iter().zip(0..).map(|(each, id)| index(table, each, id));
-    let grid = table.grid.as_ref().map(|declared| grid(table, declared));
+    // An event table's grid only finds its subscribers.
+    let searched = table.grid.as_ref().filter(|_| table.kind != TableKind::Event);
+    let grid = searched.map(|declared| grid(table, declared));
     let columns = columns(table);
     let handle_doc = format!("The `{name}` table, as one transaction sees it.");
     let access_doc = format!("Import this to call `ctx.db.{accessor}()` from another file.");

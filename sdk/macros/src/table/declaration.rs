@@ -65,6 +65,7 @@ pub struct Declaration {
     pub visibility: Visibility,
     pub name: String,
     pub public: bool,
+    pub row_rules: Vec<LitStr>,
     pub kind: TableKind,
     pub columns: Vec<Column>,
     pub indexes: Vec<Index>,
@@ -108,6 +109,7 @@ impl Declaration {
             visibility: row.vis.clone(),
             name: row.ident.unraw().to_string().to_snake_case(),
             public: false,
+            row_rules: Vec::new(),
             kind: TableKind::Durable,
             columns: Vec::new(),
             indexes: Vec::new(),
@@ -177,6 +179,7 @@ impl Declaration {
         }
         match word.as_str() {
             "public" => self.public = true,
+            "visible" => self.row_rules.push(meta.value()?.parse()?),
             "transient" | "event" if self.kind != TableKind::Durable => {
                 return Err(meta.error("choose one of `transient` and `event`"));
             }
@@ -188,8 +191,9 @@ impl Declaration {
             "grid" => self.grid = Some(self.parse_grid(meta)?),
             _ => {
                 return Err(meta.error(
-                    "a table takes `public`, `transient`, `event`, `name = \"..\"`, `grid(..)`, \
-                     `index(..)`, `unique(..)`, `primary_key(..)` or `renamed_from = \"..\"`",
+                    "a table takes `public`, `visible = \"..\"`, `transient`, `event`, \
+                     `name = \"..\"`, `grid(..)`, `index(..)`, `unique(..)`, `primary_key(..)` or \
+                     `renamed_from = \"..\"`",
                 ));
             }
         }
@@ -268,12 +272,16 @@ impl Declaration {
 
     fn check(&self) -> Result<()> {
         self.accessor()?;
+        require!(
+            self.public || self.row_rules.is_empty(),
+            &self.row_rules[0],
+            "players see no row of a private table; add `public`, or remove `visible`"
+        );
         let numbered = self.columns.iter().any(|column| column.auto_increment);
         require!(
-            self.kind != TableKind::Event
-                || (self.indexes.is_empty() && self.grid.is_none() && !numbered),
+            self.kind != TableKind::Event || (self.indexes.is_empty() && !numbered),
             &self.row,
-            "an event table keeps no rows; remove its keys, indexes, grid and `#[auto_increment]`"
+            "an event table keeps no rows; remove its keys, indexes and `#[auto_increment]`"
         );
         for (at, Index { ident, kind, columns }) in self.indexes.iter().enumerate() {
             let earlier = &self.indexes[..at];

@@ -10,7 +10,7 @@ use super::declaration::{Column, Declaration, FieldPath, Grid, Index, IndexKind,
 use crate::data::as_data;
 
 pub fn expand(table: &Declaration) -> TokenStream {
-    let Declaration { row, name, public, .. } = table;
+    let Declaration { row, name, public, row_rules, .. } = table;
     let kind = match table.kind {
         TableKind::Durable => quote!(Durable),
         TableKind::Transient => quote!(Transient),
@@ -50,7 +50,7 @@ pub fn expand(table: &Declaration) -> TokenStream {
                         indexes: ::std::vec![#(#indexes),*],
                         grid: #grid,
                         renamed_from: #renamed_from,
-                        row_rules: ::std::vec::Vec::new(),
+                        row_rules: ::std::vec![#(#row_rules.into()),*],
                     },
                 }
             }

@@ -63,4 +63,9 @@ struct UnquotedRename {
     health: u32,
 }
 
+#[table(visible = "id = 1")]
+struct PrivateWithRule {
+    id: u32,
+}
+
 fn main() {}

@@ -80,6 +80,9 @@ enum Workload {
         /// The calls that each keeps in flight.
         #[arg(long, default_value_t = 40)]
         in_flight: usize,
+        /// More connections, each subscribed by SQL to one account.
+        #[arg(long, default_value_t = 0)]
+        watchers: usize,
     },
 }
 
@@ -123,7 +126,7 @@ fn run(cli: &Cli) -> Result<(Value, Vec<String>), Error> {
             })?;
             Ok((json!(report), report.faults()))
         }
-        Workload::Transfer { ref world, accounts, zipf, clients, in_flight } => {
+        Workload::Transfer { ref world, accounts, zipf, clients, in_flight, watchers } => {
             let config = transfer::Config {
                 target,
                 world: world.clone(),
@@ -131,6 +134,7 @@ fn run(cli: &Cli) -> Result<(Value, Vec<String>), Error> {
                 zipf,
                 clients,
                 in_flight,
+                watchers,
                 seconds,
                 warmup_seconds,
                 loss,

@@ -80,6 +80,8 @@ pub(crate) fn run_threads<T: Send>(
 pub(crate) struct Swarm {
     pub node: Node,
     pub sessions: Vec<Session>,
+    /// The size of all messages so far.
+    pub received_bytes: u64,
     conns: Vec<ConnId>,
     clients_by_conn: Vec<usize>,
     /// The numbers that this thread's clients have in the whole run.
@@ -92,8 +94,8 @@ impl Swarm {
         let mut node = Node::dialer(limits)?;
         let seed = seed.wrapping_add(share.start as u64);
         node.impair(Impairment { loss, seed, ..Impairment::default() });
-        let (sessions, conns, clients_by_conn) = Default::default();
-        Ok(Self { node, sessions, conns, clients_by_conn, share })
+        let (sessions, received_bytes, conns, clients_by_conn) = Default::default();
+        Ok(Self { node, sessions, received_bytes, conns, clients_by_conn, share })
     }
 
     /// Dials the clients whose turn has come, `elapsed` into the run. `greet` gets each one's
@@ -145,6 +147,7 @@ impl Swarm {
                 false => session.handle_unreliable(now, bytes)?,
             }
             messages += 1;
+            self.received_bytes += bytes.len() as u64;
             heard(client, session)
         };
         self.node.poll(Some(now + wait), |event| {

@@ -55,6 +55,10 @@ fn requests() -> Vec<(Request<'static>, &'static str)> {
             area(Focus::Sender { table: "a".into(), column: "i".into() }),
             "05 07 02 0170 01 0163 0000803f 00000040 03 0161 0169",
         ),
+        (
+            Request::Subscribe(ViewId(7), Query::sql_with("q", &[&5]).into()),
+            "05 07 03 0171 01 0135",
+        ),
         (Request::Unsubscribe(ViewId(7)), "06 07"),
     ]
 }
@@ -78,6 +82,7 @@ fn notices() -> Vec<(Notice<'static>, &'static str)> {
         (Notice::Event(&[42]), "0b 012a"),
         (Notice::EventsMissed(5), "0c 05"),
         (Notice::Ready, "0d"),
+        (Notice::Columns("{}"), "0e 027b7d"),
     ]
 }
 

@@ -21,6 +21,7 @@ mod serve;
 mod settings;
 mod signals;
 mod sql;
+mod subscribe;
 mod travel;
 
 use std::io::{IsTerminal, Write};
@@ -65,6 +66,7 @@ enum Command {
     Publish(publish::Args),
     Rollback(rollback::Args),
     Call(call::Args),
+    Subscribe(subscribe::Args),
     Describe(describe::Args),
     Logs(logs::Args),
     List(list::Args),
@@ -116,6 +118,7 @@ pub fn run() -> ExitCode {
             Command::Dev(args) => dev::run(args, output),
             Command::Rollback(args) => rollback::run(&args, output),
             Command::Call(args) => call::run(&args, output),
+            Command::Subscribe(args) => subscribe::run(&args),
             Command::Describe(args) => describe::run(&args, output),
             Command::Logs(args) => logs::run(&args, output),
             Command::List(args) => list::run(&args, output),

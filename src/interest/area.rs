@@ -45,6 +45,7 @@ pub(super) struct AreaView {
     /// The squared distance of the last near neighbour, as last found.
     pub near_squared: f32,
     is_ready: bool,
+    is_ready_with_no_focus: bool,
     /// While the client is not being served: the tick it has, and its entities, sorted.
     paused: Option<(u32, Vec<Handle>)>,
 }
@@ -72,7 +73,7 @@ impl AreaView {
             radius: plan.enter_radius + slack,
             focus: None,
             anchor: None,
-            sight: Sight::blind(cell_size),
+            sight: Sight::blind(cell_size, plan.extent),
             regions: Vec::new(),
             region_cells: 0,
             watches: Vec::new(),
@@ -80,21 +81,22 @@ impl AreaView {
             is_owed: false,
             near_squared: 0.0,
             is_ready: false,
+            is_ready_with_no_focus: plan.is_of_select,
             paused: None,
         }
     }
 
     /// Finds the focus. True if it has gone far enough that [`move_anchor`](Self::move_anchor) is due.
-    pub fn locate(&mut self, version: &Version, grid: &Grid) -> bool {
-        self.focus = self.centre.locate(version, grid.composition.tables[0]);
+    pub fn locate(&mut self, version: &Version) -> bool {
+        self.focus = self.centre.locate(version);
         self.is_adrift()
     }
 
-    /// The table in which the focus is looked up, if it is.
-    pub fn followed_table(&self) -> Option<TableId> {
-        match self.centre {
-            Centre::Fixed(_) => None,
-            Centre::Follow { table, .. } => Some(table),
+    /// The tables in which the focus is looked up.
+    pub fn followed_tables(&self) -> Vec<TableId> {
+        match &self.centre {
+            Centre::Fixed(_) => Vec::new(),
+            Centre::Follow(follow) => vec![follow.table, follow.grid],
         }
     }
 
@@ -113,8 +115,12 @@ impl AreaView {
         self.release(grid);
         if let Some(Point { space, x, y }) = self.anchor {
             // Twice the margin, so that rounding cannot put a cell in sight outside these regions.
-            let radius = self.radius + 2.0 * CELL_MARGIN * grid.cell_size;
-            let rect = CellRect::around(Circle { space, x, y, radius }, grid.cell_size);
+            let reach = self.radius + 2.0 * CELL_MARGIN * grid.cell_size;
+            let around = |extent| {
+                CellRect::around(Circle { space, x, y, radius: reach + extent }, grid.cell_size)
+            };
+            let [mut rect, tall] = self.sight.extent.map(around);
+            (rect.min.y, rect.max.y) = (tall.min.y, tall.max.y);
             self.regions = grid.watch(version, rect);
         }
     }
@@ -169,7 +175,8 @@ impl AreaView {
         } else if is_active {
             self.write_step(version, grid, (old, before), &mut exact);
         }
-        if !self.is_ready && new.reach_squared == self.radius * self.radius {
+        let is_full = new.reach_squared == self.radius * self.radius;
+        if !self.is_ready && (is_full || self.is_ready_with_no_focus && self.anchor.is_none()) {
             self.is_ready = true;
             Notice::Ready.encode(exact.out);
         }
@@ -178,7 +185,9 @@ impl AreaView {
 
     /// The sight after this tick. A new view, or one that has jumped, fills from the centre out.
     fn next_sight(&self, version: &Version, grid: &Grid, mut fill_bytes: usize) -> Sight {
-        let Some(anchor) = self.anchor else { return Sight::blind(grid.cell_size) };
+        let Some(anchor) = self.anchor else {
+            return Sight::blind(grid.cell_size, self.sight.extent);
+        };
         let mut sight = Sight { anchor, ..self.sight };
         if anchor != self.sight.anchor
             && distance(anchor, self.sight.anchor) > 2.0 * self.radius + grid.cell_size

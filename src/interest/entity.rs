@@ -1,7 +1,7 @@
 //! An entity as subscribers get it: its row in a grid's table and its rows in component tables.
 
 use worldkeep_net::wire::{Handle, Lane, LaneKind, Notice};
-use worldkeep_schema::{TableId, put_bytes, put_varint};
+use worldkeep_schema::{TableDef, TableId, put_bytes, put_varint};
 
 use crate::store::{Row, Version};
 
@@ -23,9 +23,17 @@ pub(super) fn put_patch(
     }
 }
 
-/// The definitions of a view's tables, as a client is sent them.
-pub(super) fn describe(version: &Version, tables: &[TableId]) -> String {
-    let defs: Vec<_> = tables.iter().map(|&id| version.at(id).def()).collect();
+/// The definitions of a view's tables, as a client is sent them: without their row rules, and with
+/// latest-class columns only if datagrams will carry those.
+pub(super) fn describe<'a>(
+    tables: impl IntoIterator<Item = &'a TableDef>,
+    has_datagrams: bool,
+) -> String {
+    let mut defs: Vec<_> = tables.into_iter().cloned().collect();
+    for def in &mut defs {
+        def.row_rules.clear();
+        def.columns.iter_mut().filter(|_| !has_datagrams).for_each(|column| column.latest = None);
+    }
     serde_json::to_string(&defs).expect("a definition is plain data")
 }
 
@@ -40,7 +48,8 @@ pub(super) struct Composition {
 impl Composition {
     pub fn new(version: &Version, tables: Vec<TableId>) -> Self {
         let lanes = Lane::of(tables.iter().map(|&id| &version.at(id).shape.layout));
-        Self { description: describe(version, &tables), tables, lanes }
+        let description = describe(tables.iter().map(|&id| version.at(id).def()), true);
+        Self { description, tables, lanes }
     }
 
     /// The row in table `to` of the entity that has `row` in table `from`.

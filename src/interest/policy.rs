@@ -1,5 +1,7 @@
 //! How often things are sent, and how much.
 
+use crate::limits::QUERY_STEPS_DEFAULT;
+
 /// The rates and the budget of a world's updates.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Policy {
@@ -14,11 +16,21 @@ pub struct Policy {
     /// What one client is sent in a second. Exact state goes out regardless, and takes up to three
     /// quarters of the budget from latest-class values.
     pub bytes_per_s: u32,
+    /// The steps of SQL, each a row or an operator, that a player's connection may take on a tick to
+    /// keep its views up to date. It may take half as many again to open them.
+    pub query_steps: u32,
 }
 
 impl Default for Policy {
     fn default() -> Self {
-        Self { tick_ms: 50, near_count: 50, middle_period: 4, far_period: 8, bytes_per_s: 32_000 }
+        Self {
+            tick_ms: 50,
+            near_count: 50,
+            middle_period: 4,
+            far_period: 8,
+            bytes_per_s: 32_000,
+            query_steps: QUERY_STEPS_DEFAULT,
+        }
     }
 }
 

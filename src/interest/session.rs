@@ -8,15 +8,18 @@ use std::cmp::Reverse;
 use foldhash::HashMap;
 use slab::Slab;
 use worldkeep_net::transport::UNRELIABLE_BYTES_MAX;
-use worldkeep_net::wire::{DatagramHead, Notice, Query, ViewId, put_view};
+use worldkeep_net::wire::{DatagramHead, Notice, put_view};
 use worldkeep_schema::TableId;
 
+use super::accounts::AccountId;
 use super::area::{AreaView, Exact};
 use super::flights::{Cargo, Flights};
 use super::grid::Grid;
 use super::latest::{Due, Scratch};
+use super::live::Live;
 use super::parcel::{Kind, Parcel};
-use super::table::{Feed, Progress, TableView};
+use super::table::Feed;
+use super::view::{Source, View};
 use super::{Policy, Subscriber};
 use crate::limits::{
     BUDGET_BURST_TICKS, DATAGRAM_OVERHEAD_BYTES, DATAGRAM_TIMEOUT_MS, LATEST_BYTES_PER_TICK_MAX,
@@ -27,22 +30,6 @@ use crate::store::Version;
 /// The longest marker that can come before a block.
 const VIEW_MARKER_BYTES_MAX: usize = 11;
 
-pub(super) enum Source {
-    /// New, or left stale by a publish. It is planned on the next tick that serves the session.
-    Unplanned,
-    Table(TableView),
-    Area(Box<AreaView>),
-}
-
-pub(super) struct View {
-    pub id: ViewId,
-    pub query: Box<Query>,
-    pub source: Source,
-    /// Whether the client has been told of this source, and of how many it has been told in all.
-    pub is_announced: bool,
-    pub openings: u32,
-}
-
 /// What every session reads on one tick.
 pub(super) struct Scene<'a> {
     pub version: &'a Version,
@@ -50,16 +37,31 @@ pub(super) struct Scene<'a> {
     pub policy: &'a Policy,
     pub grids: &'a Slab<Grid>,
     pub feeds: &'a HashMap<TableId, Feed>,
+    pub live: &'a Live,
+}
+
+impl Scene<'_> {
+    /// Keeps this tick's events for a view that is not being served.
+    fn hold(&self, source: &mut Source) {
+        match source {
+            Source::Table(table) => table.hold(&self.feeds[&table.table]),
+            Source::Live(view) => view.hold(self.live, self.tick),
+            Source::Unplanned | Source::Area(_) => {}
+        }
+    }
 }
 
 pub(super) struct Session {
     pub key: u64,
     pub who: Subscriber,
+    pub account: AccountId,
     pub views: Vec<View>,
     /// Outcomes and refusals that wait for the next update.
     pub notices: Vec<u8>,
     pub outcomes: u32,
     pub is_paused: bool,
+    /// For how many ticks it has not been served because one of its views could not be.
+    pub held_ticks: u32,
     /// Its views are left half served, so it stays paused until it is forgotten.
     pub is_closed: bool,
     pub flights: Flights,
@@ -70,14 +72,16 @@ pub(super) struct Session {
 }
 
 impl Session {
-    pub fn new(key: u64, who: Subscriber, policy: &Policy) -> Self {
+    pub fn new(key: u64, who: Subscriber, account: AccountId, policy: &Policy) -> Self {
         Self {
             key,
             who,
+            account,
             views: Vec::new(),
             notices: Vec::new(),
             outcomes: 0,
             is_paused: false,
+            held_ticks: 0,
             is_closed: false,
             flights: Flights::default(),
             credit: BUDGET_BURST_TICKS * policy.bytes_per_tick(),
@@ -85,23 +89,17 @@ impl Session {
         }
     }
 
-    /// Finds each area's focus. True if some view needs the tick's serial step.
-    pub fn locate(&mut self, version: &Version, grids: &Slab<Grid>) -> bool {
-        !self.is_paused
-            && self.views.iter_mut().fold(false, |needed, view| match &mut view.source {
-                Source::Unplanned => true,
-                Source::Area(area) => area.locate(version, &grids[area.grid]) | needed,
-                Source::Table(table) => matches!(table.progress, Progress::Queued) | needed,
-            })
+    /// Whether the next tick must look at it even if none of its sources has news.
+    pub fn is_restless(&self) -> bool {
+        let is_restless = |view: &View| {
+            view.is_queued() || matches!(view.source, Source::Unplanned | Source::Area(_))
+        };
+        !self.is_paused && (self.held_ticks > 0 || self.views.iter().any(is_restless))
     }
 
     pub fn serve(&mut self, scene: &Scene<'_>, scratch: &mut Scratch, parcel: &mut Parcel) {
-        if self.is_paused {
-            for view in &mut self.views {
-                if let Source::Table(table) = &mut view.source {
-                    table.hold(&scene.feeds[&table.table]);
-                }
-            }
+        if self.is_paused || self.held_ticks > 0 {
+            self.views.iter_mut().for_each(|view| scene.hold(&mut view.source));
             if !self.is_closed && self.notices.len() > UPDATE_BYTES_MAX {
                 self.close(parcel);
             }
@@ -134,15 +132,15 @@ impl Session {
         Notice::Update { tick, txn: version.txn() }.encode(&mut parcel.bytes);
         let (head_bytes, budget) = (parcel.open_bytes(), policy.bytes_per_tick());
         let mut membership_changed = false;
-        for (at, View { id, source, is_announced, openings, .. }) in
-            self.views.iter_mut().enumerate()
-        {
+        for (at, view) in self.views.iter_mut().enumerate() {
+            if view.is_queued() {
+                scene.hold(&mut view.source);
+                continue;
+            }
+            let View { id, source, columns, is_announced, openings, .. } = view;
             let description = match source {
                 Source::Unplanned => continue,
-                Source::Table(table) if matches!(table.progress, Progress::Queued) => {
-                    table.hold(&scene.feeds[&table.table]);
-                    continue;
-                }
+                Source::Live(view) => &scene.live.family(view.id).description,
                 Source::Table(table) => &scene.feeds[&table.table].description,
                 Source::Area(area) => &scene.grids[area.grid].composition.description,
             };
@@ -157,8 +155,10 @@ impl Session {
             let before_marker = out.len();
             Notice::In(*id).encode(out);
             let after_marker = out.len();
+            columns.take().inspect(|columns| Notice::Columns(columns).encode(out));
             match source {
                 Source::Unplanned => {}
+                Source::Live(view) => view.write(scene.live, tick, out),
                 Source::Table(table) => table.write(version, &scene.feeds[&table.table], out),
                 Source::Area(area) => {
                     let grid = &scene.grids[area.grid];

@@ -46,16 +46,20 @@ pub(super) struct Sight {
     /// Negative when nothing is seen.
     pub reach_squared: f32,
     pub cell_size: f32,
+    /// Reach is measured from a box around the anchor that extends this far each way.
+    pub extent: [f32; 2],
 }
 
 impl Sight {
-    pub fn blind(cell_size: f32) -> Self {
-        Self { anchor: Point { space: 0, x: 0.0, y: 0.0 }, reach_squared: -1.0, cell_size }
+    pub fn blind(cell_size: f32, extent: [f32; 2]) -> Self {
+        Self { anchor: Point { space: 0, x: 0.0, y: 0.0 }, reach_squared: -1.0, cell_size, extent }
     }
 
     #[inline]
     pub fn distance_squared(&self, cell: Cell) -> f32 {
-        Bounds::of_cell(cell, self.cell_size).distance_squared(self.anchor)
+        let (Bounds { min, max }, [x, y]) = (Bounds::of_cell(cell, self.cell_size), self.extent);
+        Bounds { min: [min[0] - x, min[1] - y], max: [max[0] + x, max[1] + y] }
+            .distance_squared(self.anchor)
     }
 
     #[inline]

@@ -3,6 +3,7 @@
 use worldkeep_net::wire::{Handle, Notice};
 use worldkeep_schema::{TableId, put_bytes};
 
+use super::accounts::Holders;
 use super::entity::{describe, put_patch};
 use crate::limits::{HELD_EVENT_BYTES_MAX, SCRATCH_BYTES_KEPT};
 use crate::store::{RowChange, Table, Version};
@@ -29,7 +30,7 @@ fn put_diff(out: &mut Vec<u8>, old: &Table, new: &Table) {
 /// The bytes that all of a table's subscribers share on one tick.
 pub(super) struct Feed {
     pub description: String,
-    pub views: usize,
+    pub holders: Holders,
     delta: Vec<u8>,
     event_count: u64,
     events: Vec<u8>,
@@ -38,10 +39,10 @@ pub(super) struct Feed {
 
 impl Feed {
     pub fn new(version: &Version, table: TableId) -> Self {
-        let description = describe(version, &[table]);
+        let description = describe([version.at(table).def()], false);
         Self {
             description,
-            views: 0,
+            holders: Holders::default(),
             delta: Vec::new(),
             event_count: 0,
             events: Vec::new(),
@@ -63,6 +64,10 @@ impl Feed {
         }
     }
 
+    pub fn has_news(&self) -> bool {
+        !self.delta.is_empty() || !self.events.is_empty()
+    }
+
     /// Encodes every row, once for this tick, and returns the size.
     pub fn prepare_snapshot(&mut self, table: &Table) -> usize {
         let encode = || {
@@ -74,43 +79,63 @@ impl Feed {
     }
 }
 
-pub(super) enum Progress {
+pub(super) enum Progress<Held> {
     /// Waiting for room in a tick.
     Queued,
-    /// Gets the feed's snapshot on this tick.
+    /// Gets its first rows on this tick.
     Starting,
     Live,
-    /// Not being served. This is what the client has.
-    Behind(Box<Table>),
+    /// Not being served. This tells what the client has.
+    Behind(Held),
+}
+
+impl<Held> Progress<Held> {
+    pub fn pause(&mut self, held: impl FnOnce() -> Held) {
+        if matches!(self, Self::Live) {
+            *self = Self::Behind(held());
+        }
+    }
+}
+
+/// The events of a client that is not being served, as far as there is room.
+#[derive(Default)]
+pub(super) struct HeldEvents {
+    notices: Vec<u8>,
+    missed: u64,
+}
+
+impl HeldEvents {
+    pub fn hold(&mut self, notices: &[u8], count: u64) {
+        if self.missed > 0 || self.notices.len() + notices.len() > HELD_EVENT_BYTES_MAX {
+            self.missed += count;
+        } else {
+            self.notices.extend_from_slice(notices);
+        }
+    }
+
+    pub fn release(&mut self, out: &mut Vec<u8>) {
+        let Self { notices, missed } = std::mem::take(self);
+        out.extend(notices);
+        if missed > 0 {
+            Notice::EventsMissed(missed).encode(out);
+        }
+    }
 }
 
 pub(super) struct TableView {
     pub table: TableId,
-    pub progress: Progress,
-    held_events: Vec<u8>,
-    missed_events: u64,
+    pub progress: Progress<Box<Table>>,
+    held: HeldEvents,
 }
 
 impl TableView {
     pub fn new(table: TableId) -> Self {
-        Self { table, progress: Progress::Queued, held_events: Vec::new(), missed_events: 0 }
+        Self { table, progress: Progress::Queued, held: HeldEvents::default() }
     }
 
-    pub fn pause(&mut self, version: &Version) {
-        if matches!(self.progress, Progress::Live) {
-            self.progress = Progress::Behind(Box::new(version.at(self.table).clone()));
-        }
-    }
-
-    /// Keeps this tick's events for a client that is not being served, as far as there is room.
+    /// Keeps this tick's events for a client that is not being served.
     pub fn hold(&mut self, feed: &Feed) {
-        if self.missed_events > 0
-            || self.held_events.len() + feed.events.len() > HELD_EVENT_BYTES_MAX
-        {
-            self.missed_events += feed.event_count;
-        } else {
-            self.held_events.extend_from_slice(&feed.events);
-        }
+        self.held.hold(&feed.events, feed.event_count);
     }
 
     pub fn write(&mut self, version: &Version, feed: &Feed, out: &mut Vec<u8>) {
@@ -123,10 +148,7 @@ impl TableView {
             Progress::Live => out.extend_from_slice(&feed.delta),
             Progress::Behind(held) => put_diff(out, &held, version.at(self.table)),
         }
-        out.extend(std::mem::take(&mut self.held_events));
-        if self.missed_events > 0 {
-            Notice::EventsMissed(std::mem::take(&mut self.missed_events)).encode(out);
-        }
+        self.held.release(out);
         out.extend_from_slice(&feed.events);
     }
 }

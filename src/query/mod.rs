@@ -12,13 +12,10 @@
 //! | `bind` | Names, types and row rules. Whatever is unsupported or hidden is refused here. |
 //! | `plan` | What binding gives: plain data with no names, places or viewer in it. Statements that mean the same compare equal, whoever sent them. |
 //! | `run` | Chooses the join order and indexes for the version at hand, then pushes rows through them on the calling thread, within a [`Budget`]. |
+//! | `live` | Keeps a select's result up to date from the difference between two versions. |
 //!
 //! [`Statement`] joins the layers. A write is worked out as [`Changes`], which its caller applies.
 //! A caller adds relations of its own as [`VirtualTable`]s.
-//!
-//! Incremental maintenance starts from `Statement::select`, `bind::visible_rows` and `run::Run`.
-//! A run evaluates expressions on rows that it is handed, and can pin any table of a plan to given
-//! rows or to another version.
 //!
 //! ```
 //! use worldkeep::query::{Context, Statement, Value, Viewer};
@@ -35,6 +32,7 @@ pub(crate) mod bind;
 mod budget;
 mod context;
 mod error;
+pub(crate) mod live;
 pub(crate) mod plan;
 pub(crate) mod run;
 mod statement;

@@ -1,6 +1,8 @@
 //! What differs between two states of a table. The cost follows the pages that differ.
 
-use super::chunk::Mask;
+use smallvec::SmallVec;
+
+use super::chunk::{Chunk, Mask};
 use super::{Row, RowId, Table};
 
 /// A difference in one slot. A slot that a different key has taken over is a removal and then an
@@ -11,31 +13,70 @@ pub(crate) enum RowChange<'a, 'b> {
     Updated { new: Row<'a>, leaves: &'b [usize] },
 }
 
+/// The differences in one chunk, as masks, so that a reader can pass over rows without a look.
+pub(crate) struct ChunkChange<'a> {
+    pub at: usize,
+    old: Option<&'a Chunk>,
+    new: Option<&'a Chunk>,
+    /// Each leaf that differs, and in which of the slots that are live in both.
+    columns: SmallVec<[(usize, Mask); 2]>,
+}
+
+impl<'a> ChunkChange<'a> {
+    /// The slots that were filled or emptied.
+    pub fn came_or_went(&self) -> Mask {
+        let [was, is] = [self.old, self.new].map(|c| c.map_or(Mask::default(), |c| c.live));
+        was.combine(is, |a, b| a ^ b)
+    }
+
+    /// Those, and the slots in which a leaf that `is_read` differs.
+    pub fn touched(&self, is_read: impl Fn(usize) -> bool) -> Mask {
+        let read = self.columns.iter().filter(|column| is_read(column.0));
+        read.fold(self.came_or_went(), |all, column| all.combine(column.1, |a, b| a | b))
+    }
+
+    /// The row in a slot before the change.
+    #[inline]
+    pub fn before(&self, slot: usize) -> Option<Row<'a>> {
+        self.row(self.old, slot)
+    }
+
+    /// The row in a slot after the change.
+    #[inline]
+    pub fn after(&self, slot: usize) -> Option<Row<'a>> {
+        self.row(self.new, slot)
+    }
+
+    #[inline]
+    fn row(&self, chunk: Option<&'a Chunk>, slot: usize) -> Option<Row<'a>> {
+        let id = RowId::new(self.at, slot);
+        chunk.filter(|chunk| chunk.live.has(slot)).map(|chunk| Row { id, chunk })
+    }
+}
+
 impl Table {
+    /// Visits each chunk that is not shared between this table and `new`, in order.
+    pub(crate) fn diff_chunks<'a>(&'a self, new: &'a Self, mut visit: impl FnMut(ChunkChange<'a>)) {
+        self.chunks.diff(&new.chunks, &mut |at, old, new| {
+            let mut columns = SmallVec::new();
+            if let (Some(old), Some(new)) = (old, new) {
+                let in_both = old.live.combine(new.live, |a, b| a & b);
+                let pairs = old.columns.iter().zip(&new.columns);
+                let changed = pairs.map(|(old, new)| old.changed(new, in_both)).enumerate();
+                columns.extend(changed.filter(|column| column.1 != Mask::default()));
+            }
+            visit(ChunkChange { at, old, new, columns });
+        });
+    }
+
     /// Visits each change that leads from this table to `new`, in slot order.
     pub(crate) fn diff<'a>(&'a self, new: &'a Self, mut visit: impl FnMut(RowChange<'a, '_>)) {
-        let mut changed_columns: Vec<(usize, Mask)> = Vec::new();
         let mut leaves = Vec::new();
-        self.chunks.diff(&new.chunks, &mut |at, old_chunk, new_chunk| {
-            let [was, is] = [old_chunk, new_chunk].map(|c| c.map_or(Mask::default(), |c| c.live));
-            let mut touched = was.combine(is, |a, b| a ^ b);
-            changed_columns.clear();
-            if let (Some(old), Some(new)) = (old_chunk, new_chunk) {
-                let in_both = was.combine(is, |a, b| a & b);
-                for (leaf, (old, new)) in old.columns.iter().zip(&new.columns).enumerate() {
-                    let changed = old.changed(new, in_both);
-                    if changed != Mask::default() {
-                        touched = touched.combine(changed, |a, b| a | b);
-                        changed_columns.push((leaf, changed));
-                    }
-                }
-            }
-            for slot in touched.slots() {
-                let id = RowId::new(at, slot);
-                let old = old_chunk.filter(|_| was.has(slot)).map(|chunk| Row { id, chunk });
-                let new = new_chunk.filter(|_| is.has(slot)).map(|chunk| Row { id, chunk });
+        self.diff_chunks(new, |chunk| {
+            for slot in chunk.touched(|_| true).slots() {
+                let (old, new) = (chunk.before(slot), chunk.after(slot));
                 leaves.clear();
-                leaves.extend(changed_columns.iter().filter(|c| c.1.has(slot)).map(|c| c.0));
+                leaves.extend(chunk.columns.iter().filter(|c| c.1.has(slot)).map(|c| c.0));
                 let same_key = !leaves.iter().any(|&leaf| self.shape.is_primary_leaf(leaf));
                 if let (Some(_), Some(new), true) = (old, new, same_key) {
                     visit(RowChange::Updated { new, leaves: &leaves });

@@ -5,6 +5,7 @@
 
 mod keys;
 mod teller;
+mod watchers;
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
@@ -15,9 +16,10 @@ use worldkeep_client::{Event, Reply, Session, Target};
 
 pub use self::keys::{digest_term, draw_pairs};
 use self::teller::{Ledger, Teller, Window};
+use self::watchers::Watched;
 use crate::error::require;
 use crate::swarm::{self, Swarm};
-use crate::{Error, Phase};
+use crate::{Error, Phase, fetch_rows};
 
 /// Pairs drawn ahead and then repeated: enough to touch every one of 100,000 accounts.
 const PAIRS: usize = 1 << 20;
@@ -45,6 +47,8 @@ pub struct Config {
     pub clients: usize,
     /// The calls that each keeps in flight.
     pub in_flight: usize,
+    /// More connections, each subscribed by SQL to one account.
+    pub watchers: usize,
     /// The length of the measured window.
     pub seconds: f64,
     /// How long the load runs before it is measured.
@@ -86,6 +90,14 @@ pub struct Report {
     pub first_failure: Option<String>,
     /// The sum of [`digest_term`] over both sides of every committed transfer, in hex.
     pub digest: String,
+    /// Connections that each watched one account.
+    pub watchers: usize,
+    /// The updates that they got in the window, in all, in a second.
+    pub watcher_updates_per_s: f64,
+    /// The size of those messages, without the transport's own bytes.
+    pub watcher_bytes_per_s: f64,
+    /// Watchers whose copy did not end as the server's row.
+    pub mismatched_watchers: usize,
 }
 
 impl Report {
@@ -93,7 +105,9 @@ impl Report {
     pub fn faults(&self) -> Vec<String> {
         let counts = [(self.failed, "failed"), (self.unanswered, "got no answer")];
         let faults = counts.iter().filter(|fault| fault.0 > 0);
-        faults.map(|(count, what)| format!("{count} transfers {what}")).collect()
+        let stale = self.mismatched_watchers;
+        let stale = (stale > 0).then(|| format!("{stale} watchers ended with the wrong balance"));
+        faults.map(|(count, what)| format!("{count} transfers {what}")).chain(stale).collect()
     }
 }
 
@@ -105,6 +119,10 @@ struct Stage<'a> {
     clients_welcomed: AtomicUsize,
     window: OnceLock<Window>,
     clients_answered: AtomicUsize,
+    watchers_ready: AtomicUsize,
+    /// Each account's balance once the transfers have ended, by id.
+    balances: OnceLock<Vec<(u32, i64)>>,
+    watchers_matched: AtomicUsize,
     is_over: AtomicBool,
 }
 
@@ -114,9 +132,10 @@ struct Stage<'a> {
 ///
 /// If a setting is out of range, or a client cannot connect or loses its connection.
 pub fn run(config: &Config, progress: impl FnMut(Phase)) -> Result<Report, Error> {
-    let &Config { clients, in_flight, zipf, seconds, threads, .. } = config;
+    let &Config { clients, in_flight, watchers, zipf, seconds, threads, .. } = config;
     swarm::check_settings(threads, config.loss, config.warmup_seconds, Some(seconds))?;
     require((1..=CLIENTS_MAX).contains(&clients), format!("use 1 to {CLIENTS_MAX} clients"))?;
+    require(watchers <= CLIENTS_MAX, format!("use at most {CLIENTS_MAX} watchers"))?;
     let rule = format!("keep 1 to {IN_FLIGHT_MAX} calls in flight");
     require((1..=IN_FLIGHT_MAX).contains(&in_flight), rule)?;
     let stage = &Stage {
@@ -126,9 +145,17 @@ pub fn run(config: &Config, progress: impl FnMut(Phase)) -> Result<Report, Error
         clients_welcomed: AtomicUsize::new(0),
         window: OnceLock::new(),
         clients_answered: AtomicUsize::new(0),
+        watchers_ready: AtomicUsize::new(0),
+        balances: OnceLock::new(),
+        watchers_matched: AtomicUsize::new(0),
         is_over: AtomicBool::new(false),
     };
-    let (play, lead) = (|share| play(stage, share), || lead(stage, progress));
+    let (play, watch) = (|share| play(stage, share), |share| watchers::watch(stage, share));
+    let mut watched: Vec<Watched> = Vec::new();
+    let lead = || {
+        let lead = || lead(stage, progress);
+        swarm::run_threads(watchers, threads, &stage.is_over, watch, lead).map(|all| watched = all)
+    };
     let mut all = Ledger::default();
     swarm::run_threads(clients, threads, &stage.is_over, play, lead)?
         .into_iter()
@@ -147,14 +174,18 @@ pub fn run(config: &Config, progress: impl FnMut(Phase)) -> Result<Report, Error
         unanswered: all.unanswered,
         first_failure: all.first_failure,
         digest: format!("{:016x}", all.digest),
+        watchers,
+        watcher_updates_per_s: watched.iter().map(|w| w.updates).sum::<u64>() as f64 / seconds,
+        watcher_bytes_per_s: watched.iter().map(|w| w.bytes).sum::<u64>() as f64 / seconds,
+        mismatched_watchers: watchers - stage.watchers_matched.load(Relaxed),
     })
 }
 
 fn lead(stage: &Stage<'_>, mut progress: impl FnMut(Phase)) -> Result<(), Error> {
-    let Config { clients, warmup_seconds, seconds, .. } = *stage.config;
-    let mut pass = |phase, deadline: Instant, count: Option<&AtomicUsize>| {
+    let Config { clients, watchers, warmup_seconds, seconds, .. } = *stage.config;
+    let mut pass = |phase, deadline: Instant, is_done: &dyn Fn() -> bool| {
         progress(phase);
-        while Instant::now() < deadline && count.is_none_or(|done| done.load(Relaxed) < clients) {
+        while Instant::now() < deadline && !is_done() {
             if stage.is_over.load(Relaxed) {
                 return Err(Error::Stopped);
             }
@@ -162,16 +193,28 @@ fn lead(stage: &Stage<'_>, mut progress: impl FnMut(Phase)) -> Result<(), Error>
         }
         Ok(())
     };
-    let deadline = stage.opened + swarm::ramp_time(clients) + JOIN_WAIT;
-    pass(Phase::Joining, deadline, Some(&stage.clients_welcomed))?;
-    if stage.clients_welcomed.load(Relaxed) < clients {
+    let deadline = stage.opened + swarm::ramp_time(clients + watchers) + JOIN_WAIT;
+    let have_joined = || {
+        stage.clients_welcomed.load(Relaxed) + stage.watchers_ready.load(Relaxed)
+            == clients + watchers
+    };
+    pass(Phase::Joining, deadline, &have_joined)?;
+    if !have_joined() {
         return Err(Error::TimedOut("waiting for the clients to be welcomed".into()));
     }
     let start = Instant::now() + Duration::from_secs_f64(warmup_seconds);
     let window = stage.window.get_or_init(|| start..start + Duration::from_secs_f64(seconds));
-    pass(Phase::WarmingUp, window.start, None)?;
-    pass(Phase::Measuring, window.end, None)?;
-    pass(Phase::Settling, window.end + SETTLE_WAIT, Some(&stage.clients_answered))
+    pass(Phase::WarmingUp, window.start, &|| false)?;
+    pass(Phase::Measuring, window.end, &|| false)?;
+    let are_answered = || stage.clients_answered.load(Relaxed) == clients;
+    pass(Phase::Settling, window.end + SETTLE_WAIT, &are_answered)?;
+    if watchers > 0 {
+        let mut balances = fetch_rows(&stage.config.target, &stage.config.world, None, "account")?;
+        balances.sort_unstable();
+        stage.balances.get_or_init(|| balances);
+    }
+    let all_match = || stage.watchers_matched.load(Relaxed) == watchers;
+    pass(Phase::Settling, Instant::now() + SETTLE_WAIT, &all_match)
 }
 
 fn play(stage: &Stage<'_>, share: std::ops::Range<usize>) -> Result<Ledger, Error> {

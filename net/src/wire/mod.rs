@@ -23,6 +23,9 @@ pub const ARGS_BYTES_MAX: usize = 512 << 10;
 /// The largest encoded query. A server keeps it for as long as its view is open.
 pub const QUERY_BYTES_MAX: usize = 16 << 10;
 
+/// The most parameters of one SQL query.
+pub const QUERY_PARAMETERS_MAX: usize = 256;
+
 /// The most tables in one area: the grid's table and its components.
 pub const AREA_TABLES_MAX: usize = 64;
 

@@ -58,6 +58,8 @@ pub enum Notice<'a> {
     EventsMissed(u64),
     /// The view's first rows are all there.
     Ready,
+    /// How a SQL view's tables make up its result, as JSON. It comes before the view's rows.
+    Columns(&'a str),
 }
 
 const WELCOME: u8 = 1;
@@ -73,6 +75,7 @@ const DROP: u8 = 10;
 const EVENT: u8 = 11;
 const EVENTS_MISSED: u8 = 12;
 const READY: u8 = 13;
+const COLUMNS: u8 = 14;
 
 impl<'a> Notice<'a> {
     /// The notice for how a call ended.
@@ -122,6 +125,10 @@ impl<'a> Notice<'a> {
             Self::Drop(handle) => head(out, DROP, handle.0.into()),
             Self::EventsMissed(count) => head(out, EVENTS_MISSED, count),
             Self::Ready => out.push(READY),
+            Self::Columns(json) => {
+                out.push(COLUMNS);
+                put_bytes(out, json.as_bytes());
+            }
         }
     }
 
@@ -151,6 +158,7 @@ impl<'a> Notice<'a> {
             EVENT => Self::Event(reader.bytes()?),
             EVENTS_MISSED => Self::EventsMissed(reader.varint()?),
             READY => Self::Ready,
+            COLUMNS => Self::Columns(reader.text()?),
             _ => return Err(DecodeError::Invalid("kind of notice")),
         })
     }

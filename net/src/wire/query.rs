@@ -10,6 +10,13 @@ pub enum Query {
     Table(String),
     /// The entities around a place.
     Area(Area),
+    /// The result of a SELECT. `docs/subscriptions.md` says which ones can be kept up to date.
+    Sql {
+        /// The statement.
+        text: String,
+        /// A value for each parameter, as text. It is read as the type that its place asks for.
+        parameters: Vec<String>,
+    },
 }
 
 /// The entities of a grid table around a focus, each with its rows in some component tables.
@@ -56,11 +63,34 @@ pub enum Focus {
 }
 
 impl Query {
+    /// A SELECT with no parameters.
+    pub fn sql(text: impl Into<String>) -> Self {
+        Self::Sql { text: text.into(), parameters: Vec::new() }
+    }
+
+    /// A SELECT with a value for each of its parameters.
+    pub fn sql_with(text: impl Into<String>, parameters: &[&dyn std::fmt::Display]) -> Self {
+        let parameters = parameters.iter().map(ToString::to_string).collect();
+        Self::Sql { text: text.into(), parameters }
+    }
+
+    /// Checks the limits on size. A server closes a connection that sends a query past them.
+    pub fn check(&self) -> Result<(), DecodeError> {
+        let mut bytes = Vec::new();
+        self.encode(&mut bytes);
+        Self::decode(&mut Reader::new(&bytes)).map(drop)
+    }
+
     pub(super) fn encode(&self, out: &mut Vec<u8>) {
         let area = match self {
             Self::Table(name) => {
                 out.push(1);
                 return name.encode(out);
+            }
+            Self::Sql { text, parameters } => {
+                out.push(3);
+                text.encode(out);
+                return parameters.encode(out);
             }
             Self::Area(area) => area,
         };
@@ -93,6 +123,14 @@ impl Query {
         match reader.byte()? {
             1 => return Ok(Self::Table(reader.text()?.into())),
             2 => {}
+            3 => {
+                let (text, count) = (String::decode(reader)?, reader.count()?);
+                if count > super::QUERY_PARAMETERS_MAX {
+                    return Err(DecodeError::Invalid("query: more than 256 parameters"));
+                }
+                let parameters = (0..count).map(|_| String::decode(reader));
+                return Ok(Self::Sql { text, parameters: parameters.collect::<Result<_, _>>()? });
+            }
             _ => return Err(DecodeError::Invalid("kind of query")),
         }
         let table = String::decode(reader)?;

@@ -13,12 +13,16 @@
 //! let mut client = Client::connect(&target, "bank", None)?;
 //!
 //! let accounts = client.subscribe(Query::Table("account".into()));
+//! let richest = client.subscribe(Query::sql("SELECT id FROM account ORDER BY balance DESC LIMIT 3"));
 //! client.call("transfer", &(0u32, 1u32, 25i64))?;
 //! loop {
 //!     for event in client.poll(Duration::from_millis(16))? {
 //!         if let Event::Committed { .. } = event {
 //!             let rows: Vec<(u32, i64)> = client.view(accounts).unwrap().rows("account")?;
 //!             println!("{rows:?}");
+//!         }
+//!         if let Some(view) = client.view(richest) {
+//!             println!("{:?}", view.results::<u32>()?);
 //!         }
 //!     }
 //! }

@@ -26,7 +26,7 @@ const EARLY_DATAGRAMS_MAX: usize = 32;
 
 #[derive(Debug)]
 enum Slot {
-    Opening { is_area: bool },
+    Opening,
     Open(Box<View>),
 }
 
@@ -138,7 +138,12 @@ impl Session {
     pub fn subscribe(&mut self, query: Query) -> ViewId {
         let id = ViewId(self.next_view);
         self.next_view += 1;
-        self.views.push((id, Slot::Opening { is_area: matches!(query, Query::Area(_)) }));
+        // The server would close the connection over it.
+        if let Err(why) = query.check() {
+            self.events.push_back(Event::Refused { view: id, reason: why.to_string() });
+            return id;
+        }
+        self.views.push((id, Slot::Opening));
         self.send(&Request::Subscribe(id, query.into()));
         id
     }
@@ -153,7 +158,7 @@ impl Session {
     pub fn view(&self, id: ViewId) -> Option<&View> {
         match self.views.iter().find(|view| view.0 == id)? {
             (_, Slot::Open(view)) => Some(view),
-            (_, Slot::Opening { .. }) => None,
+            (_, Slot::Opening) => None,
         }
     }
 
@@ -228,10 +233,10 @@ impl Session {
                     };
                     *slot = Slot::Open(
                         match slot {
-                            Slot::Opening { is_area } => View::new(tables, *is_area, 1)?,
+                            Slot::Opening => View::new(tables, 1)?,
                             Slot::Open(old) => {
                                 self.events.push_back(Event::Reopened(id));
-                                View::new(tables, old.is_area, old.openings + 1)?
+                                View::new(tables, old.openings + 1)?
                             }
                         }
                         .into(),
@@ -269,6 +274,10 @@ impl Session {
             Notice::Drop(handle) if view.remove(handle) => changed(handle, Change::Left),
             Notice::Event(row) => Some(Event::Emitted { view: *id, row: row.into() }),
             Notice::EventsMissed(count) => Some(Event::EventsMissed { view: *id, count }),
+            Notice::Columns(json) => {
+                view.set_columns(json)?;
+                None
+            }
             Notice::Ready => {
                 view.is_ready = true;
                 Some(Event::Ready(*id))

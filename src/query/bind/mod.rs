@@ -24,7 +24,6 @@ use super::{Budget, Column, Context, Kind, Parameter, Place, QueryError, Virtual
 use crate::limits::SQL_REPEATED_NODES_MAX;
 use names::InScope;
 pub use rules::check_rules;
-#[allow(unused_imports, reason = "for subscriptions")]
 pub(crate) use rules::visible_rows;
 
 /// Refuses the first clause that is present.

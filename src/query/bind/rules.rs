@@ -22,7 +22,6 @@ pub fn check_rules(schema: &Schema) -> Result<()> {
 
 /// The rows of a table that a viewer may see, as a select of that one table with no outputs. Its
 /// source carries the rules. A private table is an error, as if it were absent.
-#[allow(dead_code, reason = "for subscriptions")]
 pub(crate) fn visible_rows(schema: &Schema, table: TableId, viewer: Viewer) -> Result<Select> {
     if !schema.tables.get(table.index()).is_some_and(|def| def.public || viewer.sees_all) {
         return Err(fault!(UnknownTable, "there is no such table"));

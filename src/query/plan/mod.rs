@@ -112,6 +112,8 @@ pub(crate) enum Expr {
     Stored(Stored),
     /// A column of a subquery, a virtual table or a group.
     Computed(SourceId, usize),
+    /// The slot of a stored table's current row. SQL cannot name it.
+    Slot(SourceId),
     Compare(Comparison, Box<[Expr; 2]>),
     And(Vec<Expr>),
     Or(Vec<Expr>),
@@ -296,9 +298,7 @@ impl Expr {
 
     /// Whether it, or a subquery in it, reads a source that passes `test`.
     pub fn reads(&self, test: impl Fn(SourceId) -> bool) -> bool {
-        let mut found = false;
-        self.walk(&mut |expr| found |= expr.source().is_some_and(&test));
-        found
+        self.any(|expr| expr.source().is_some_and(&test))
     }
 
     /// The conditions that must all hold for this one to.

@@ -52,6 +52,9 @@ impl<'a> Run<'a> {
                 Some(Current::Computed(values)) => values[*at].clone(),
                 _ => Value::Null,
             },
+            Expr::Slot(source) => {
+                self.row(*source).map_or(Value::Null, |row| Value::Int(row.id.0.into()))
+            }
             Expr::Parameter(at) => self.arguments[*at].clone(),
             Expr::Sender => Value::Identity(self.context.viewer.identity),
             Expr::Now => Value::Timestamp(self.context.now),

@@ -102,7 +102,7 @@ impl<'a> Page<'_, 'a> {
     fn step(&self, step: &Step<'a>) -> String {
         let (name, indexes) = match &step.source.relation {
             Relation::Table(id) => {
-                let table = self.run.table(step.source.id, *id);
+                let table = self.run.table(*id);
                 let size = if step.source.rules.is_empty() {
                     counted(table.len(), "row")
                 } else {

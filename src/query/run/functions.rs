@@ -4,15 +4,15 @@ use std::fmt::Write;
 
 use worldkeep_schema::Duration;
 
+use super::Fuel;
 use crate::limits::SQL_TEXT_VALUE_BYTES_MAX;
 use crate::query::Value::{self, Bool, Int, Nested, Null, Text};
-use crate::query::budget::Meter;
 use crate::query::error::{Result, fault};
 use crate::query::plan::Function as F;
 use crate::query::value::number::{self, float, from_signed, overflow, signed};
 use crate::query::value::time;
 
-pub(super) fn apply(function: &F, args: &[Value], meter: &mut Meter<'_>) -> Result<Value> {
+pub(super) fn apply(function: &F, args: &[Value], meter: &mut Fuel<'_>) -> Result<Value> {
     let present = || args.iter().filter(|arg| !arg.is_null());
     Ok(match (function, args) {
         (F::IsNull, [value]) => Bool(value.is_null()),
@@ -120,7 +120,7 @@ fn mismatch(function: &F) -> crate::query::QueryError {
     fault!(Source, "{function:?} was given a value of the wrong type")
 }
 
-fn of_text(function: &F, text: &str, rest: &[Value], meter: &mut Meter<'_>) -> Result<Value> {
+fn of_text(function: &F, text: &str, rest: &[Value], meter: &mut Fuel<'_>) -> Result<Value> {
     Ok(match (function, rest) {
         (F::Length, _) => Int(text.chars().count() as i128),
         (F::Lower, _) => text.to_lowercase().as_str().into(),
@@ -166,7 +166,7 @@ fn like(
     pattern: &str,
     fold_case: bool,
     escape: Option<char>,
-    meter: &mut Meter<'_>,
+    meter: &mut Fuel<'_>,
 ) -> Result<bool> {
     let same = |a: char, b: char| a == b || (fold_case && a.to_lowercase().eq(b.to_lowercase()));
     let (mut text, mut pattern, mut retry) = (text.chars(), pattern.chars(), None);

@@ -237,10 +237,10 @@ impl<'a> Run<'a> {
         else {
             return Ok(None);
         };
-        let (&Relation::Table(id), None) = (&step.source.relation, self.pin(step.source.id)) else {
+        let Relation::Table(id) = step.source.relation else {
             return Ok(None);
         };
-        let table = self.context.version.at(id);
+        let table = self.table(id);
         if matches!(step.access, Access::Hash { .. })
             || !step.terms.iter().all(|term| term.suits_kernel())
             || !matches!(self.lookup(step, table, &mut self.meter.lease())?.0, Lookup::Scan)

@@ -10,13 +10,13 @@ use smallvec::SmallVec;
 use super::kernels::Kernel;
 use super::lookup::{Bounds, Lookup};
 use super::route::{Access, Step};
-use super::{Current, Flow, Pin, Run, Stop};
+use super::{Current, Flow, Run, Stop};
 use crate::query::budget::Lease;
 use crate::query::error::{Result, fault};
 use crate::query::plan::{Comparison, Expr, Relation, Select};
 use crate::query::value::row_bytes;
 use crate::query::{Kind, Scan, Value};
-use crate::store::Table;
+use crate::store::{Pages, Slots, Table};
 
 /// What to do once every table has a row.
 pub(crate) type Visit<'v, 'a> = &'v mut dyn FnMut(&mut Run<'a>) -> Flow;
@@ -63,6 +63,13 @@ impl<'a> Run<'a> {
     /// Calls `visit` for each combination of rows that FROM and WHERE give, with those rows current.
     pub fn each_match(&mut self, select: &'a Select, visit: Visit<'_, 'a>) -> Flow {
         self.each_match_for(select, &Ranking::default(), visit)
+    }
+
+    /// The rows of a page that kernels do not rule out, for a select of that one table.
+    pub fn candidates(&mut self, select: &'a Select, pages: Pages<'_>) -> Result<Slots> {
+        let step = &self.route(select)?.steps[0];
+        let (kernels, _) = self.kernels(step, &step.conditions)?;
+        self.passing(&kernels, pages)
     }
 
     pub(super) fn each_match_for(
@@ -131,17 +138,14 @@ impl<'a> Run<'a> {
         ranking: Option<&Ranking>,
         visit: Visit<'_, 'a>,
     ) -> Flow {
-        match (&step.source.relation, self.pin(step.source.id)) {
-            (_, Some(Pin::Rows(rows))) => rows
-                .iter()
-                .try_for_each(|row| self.offer(step, Current::Stored(*row), conditions, visit)),
-            (Relation::Table(id), _) => {
-                self.stored_rows(step, self.table(step.source.id, *id), conditions, ranking, visit)
+        match &step.source.relation {
+            Relation::Table(id) => {
+                self.stored_rows(step, self.table(*id), conditions, ranking, visit)
             }
-            (Relation::Query(select), _) => self.select(select, &mut |run, row| {
+            Relation::Query(select) => self.select(select, &mut |run, row| {
                 run.offer(step, Current::Computed(row.into()), conditions, visit)
             }),
-            (Relation::Virtual { name, columns }, _) => {
+            Relation::Virtual { name, columns } => {
                 self.virtual_rows(step, name, columns, conditions, visit)
             }
         }

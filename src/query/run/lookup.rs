@@ -32,7 +32,7 @@ pub(super) enum Lookup {
 }
 
 /// The encoding of the one value of `column` that equals `value`.
-pub(super) fn key_of(column: &Stored, value: &Value) -> Option<Vec<u8>> {
+pub(crate) fn key_of(column: &Stored, value: &Value) -> Option<Vec<u8>> {
     let stored = value
         .cast(&column.kind)
         .ok()

@@ -9,6 +9,7 @@
 mod changes;
 mod eval;
 mod explain;
+mod fuel;
 mod functions;
 mod group;
 mod join;
@@ -26,13 +27,15 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use worldkeep_schema::TableId;
 
-use super::budget::Meter;
 use super::error::Result;
 use super::plan::{Select, Source, SourceId};
 use super::{Context, QueryError, Value};
 use crate::store::{Row, Table};
 pub use changes::{Changes, RowUpdate};
 pub(super) use explain::explain;
+use fuel::Fuel;
+pub(super) use lookup::key_of;
+pub(crate) use spatial::Area;
 
 /// Why rows stopped coming before the last.
 pub(crate) enum Stop {
@@ -56,16 +59,6 @@ impl Stop {
     }
 }
 
-/// Replaces the rows that one use of a table has.
-#[derive(Clone, Copy)]
-#[allow(dead_code, reason = "for subscriptions")]
-pub(crate) enum Pin<'a> {
-    /// Only these rows, which may be of any version with the same schema. Rules still hold.
-    Rows(&'a [Row<'a>]),
-    /// The table as another version has it.
-    Table(&'a Table),
-}
-
 /// The current row of a source.
 #[derive(Clone, Default)]
 enum Current<'a> {
@@ -81,8 +74,8 @@ enum Current<'a> {
 pub(crate) struct Run<'a> {
     context: &'a Context<'a>,
     arguments: &'a [Value],
-    pins: &'a [(SourceId, Pin<'a>)],
-    meter: Meter<'a>,
+    stand_ins: &'a [(TableId, Table)],
+    meter: Fuel<'a>,
     current: Vec<Current<'a>>,
     routes: HashMap<*const Select, Rc<route::Route<'a>>>,
     answers: HashMap<*const Select, Rc<eval::Answer>>,
@@ -90,23 +83,37 @@ pub(crate) struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    /// `arguments` come from [`Statement::arguments`](super::Statement::arguments).
+    /// `arguments` come from [`Statement::arguments`](super::Statement::arguments). Each of
+    /// `stand_ins` has the rows of that table of the version, and more indexes.
     pub fn new(
         context: &'a Context<'a>,
         arguments: &'a [Value],
-        pins: &'a [(SourceId, Pin<'a>)],
+        stand_ins: &'a [(TableId, Table)],
     ) -> Self {
         let (current, routes, answers, hashed) = Default::default();
         Self {
             context,
             arguments,
-            pins,
-            meter: Meter::new(&context.budget),
+            stand_ins,
+            meter: Fuel::new(&context.budget),
             current,
             routes,
             answers,
             hashed,
         }
+    }
+
+    /// Goes on with other arguments. Routes are kept, since they do not depend on those.
+    #[inline]
+    pub fn rebind(&mut self, arguments: &'a [Value]) {
+        self.arguments = arguments;
+        self.answers.clear();
+        self.hashed.clear();
+    }
+
+    /// Makes a select's current group the one with these aggregates and keys.
+    pub fn set_group(&mut self, select: SourceId, values: Rc<[Value]>) {
+        self.set(select, Current::Computed(values));
     }
 
     /// Makes `row` the one that expressions read for `source`.
@@ -129,14 +136,8 @@ impl<'a> Run<'a> {
         self.current[source.0] = current;
     }
 
-    fn pin(&self, source: SourceId) -> Option<Pin<'a>> {
-        self.pins.iter().find(|pin| pin.0 == source).map(|pin| pin.1)
-    }
-
-    fn table(&self, source: SourceId, table: TableId) -> &'a Table {
-        match self.pin(source) {
-            Some(Pin::Table(table)) => table,
-            _ => self.context.version.at(table),
-        }
+    pub fn table(&self, id: TableId) -> &'a Table {
+        let stand_in = self.stand_ins.iter().find(|stand_in| stand_in.0 == id);
+        stand_in.map_or_else(|| self.context.version.at(id), |stand_in| &stand_in.1)
     }
 }

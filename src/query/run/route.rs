@@ -5,8 +5,8 @@
 
 use std::rc::Rc;
 
+use super::Run;
 use super::terms::{Seek, Term, Test};
-use super::{Pin, Run};
 use crate::query::error::Result;
 use crate::query::plan::{Comparison, Expr, Region, Relation, Select, Sort, Source, SourceId};
 
@@ -157,10 +157,9 @@ impl<'a> Planner<'_, 'a> {
         };
         let is_repeated = placed != 0 || self.is_correlated;
         let is_alone = !is_repeated && !is_limited && select.sources.len() == 1;
-        let (table, len) = match (&source.relation, self.run.pin(source.id)) {
-            (_, Some(Pin::Rows(rows))) => (None, rows.len() as f64),
-            (Relation::Table(id), _) => {
-                let table = self.run.table(source.id, *id);
+        let (table, len) = match source.relation {
+            Relation::Table(id) => {
+                let table = self.run.table(id);
                 (
                     Some(table),
                     if source.rules.is_empty() { table.len() as f64 } else { UNKNOWN_ROWS },

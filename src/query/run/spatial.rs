@@ -68,8 +68,7 @@ impl<'a> Run<'a> {
                 let Relation::Table(table) = centre.relation else {
                     unreachable!("a centre is stored")
                 };
-                let (table, key) =
-                    (self.table(centre.id, table), key_of(primary, &self.eval(key)?));
+                let (table, key) = (self.table(table), key_of(primary, &self.eval(key)?));
                 let row =
                     table.shape.primary.zip(key).and_then(|(index, key)| table.find(index, &key));
                 self.set_row(centre.id, row);
@@ -85,7 +84,7 @@ impl<'a> Run<'a> {
         self.eval(expr).map(|value| (!value.is_null()).then(|| float(&value) as f32))
     }
 
-    fn point(&mut self, x: &'a Expr, y: &'a Expr, space: &'a Expr) -> Result<Option<Point>> {
+    pub fn point(&mut self, x: &'a Expr, y: &'a Expr, space: &'a Expr) -> Result<Option<Point>> {
         let space =
             if let Value::Int(space) = self.eval(space)? { space.try_into().ok() } else { None };
         let place = self.coordinate(x)?.zip(self.coordinate(y)?);

@@ -2,9 +2,9 @@
 
 use worldkeep_schema::{ColumnDef, Data, Identity, Schema, TableDef, TableId, Type};
 
-use super::{Pin, Run, Stop};
+use super::{Run, Stop};
 use crate::query::bind::visible_rows;
-use crate::query::{Context, Statement, Value, Viewer};
+use crate::query::{Context, ErrorKind, Statement, Value, Viewer};
 use crate::store::Version;
 
 const TABLE: TableId = TableId(0);
@@ -23,26 +23,21 @@ fn version(numbers: &[i32]) -> Version {
 }
 
 #[test]
-fn each_side_of_a_self_join_can_be_pinned_and_rules_still_hold() {
-    let (old, new) = (version(&[1, 2, 3]), version(&[2, 3, 4, 5]));
-    let context = Context::new(&new, PLAYER);
-    let statement =
-        Statement::prepare("SELECT a.n, b.n FROM t a JOIN t b ON a.n < b.n", &context).unwrap();
-    let select = statement.select().unwrap();
-    let pairs = |pins: &[_]| {
-        let mut rows = Vec::new();
-        Stop::finish(Run::new(&context, &[], pins).select(select, &mut |_, row| {
-            rows.push(format!("{}{}", row[0], row[1]));
+fn a_run_stops_when_its_fuel_is_spent_and_goes_on_with_more() {
+    let version = version(&(0..100).collect::<Vec<_>>());
+    let context = Context::new(&version, PLAYER);
+    let statement = Statement::prepare("SELECT n FROM t", &context).unwrap();
+    let (mut run, select) = (Run::new(&context, &[], &[]), statement.select().unwrap());
+    let mut count = |fuel| {
+        let mut rows = 0;
+        run.refuel(fuel);
+        let flow = run.select(select, &mut |_, _| {
+            rows += 1;
             Ok(())
-        }))
-        .unwrap();
-        rows.sort();
-        rows.join(" ")
+        });
+        Stop::finish(flow).map(|()| rows).map_err(|error| error.kind())
     };
-    let (a, b) = (select.sources[0].id, select.sources[1].id);
-    let given: Vec<_> = old.at(TABLE).rows().skip(1).collect();
-    assert_eq!(pairs(&[(a, Pin::Rows(&given))]), "24 25");
-    assert_eq!(pairs(&[(b, Pin::Rows(&given)), (a, Pin::Table(old.at(TABLE)))]), "12");
+    assert_eq!((count(100), count(10_000)), (Err(ErrorKind::Timeout), Ok(99)));
 }
 
 #[test]

@@ -13,7 +13,7 @@ use worldkeep_net::wire::{Ack, CallId, Query, ViewId};
 
 use super::World;
 use crate::interest::{Interest, Parcel, Policy, SessionId, Subscriber};
-use crate::limits::PENDING_EVENT_BYTES_MAX;
+use crate::limits::{FANOUT_STACK_BYTES, PENDING_EVENT_BYTES_MAX};
 use crate::server::health::lock;
 use crate::server::inbox::{Delivery, Inbox};
 use crate::store::{Published, Version};
@@ -166,6 +166,16 @@ pub(super) fn run(
     inboxes: &[Inbox],
 ) -> Result<(), String> {
     let _guard = CloseOnDrop(&world.mailbox);
+    let name = std::thread::current().name().unwrap_or("fan").into();
+    let thread = std::thread::Builder::new().name(name).stack_size(FANOUT_STACK_BYTES);
+    std::thread::scope(|scope| {
+        let serving = thread.spawn_scoped(scope, || serve(world, policy, waves, inboxes));
+        let ended = serving.map_err(|why| format!("cannot start a thread: {why}"))?.join();
+        ended.map_err(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+fn serve(world: &World, policy: Policy, waves: NonZeroU8, inboxes: &[Inbox]) {
     let period = Duration::from_millis(policy.tick_ms.into());
     let gap = period / u32::from(waves.get());
     let new_wave = |_| {
@@ -195,5 +205,4 @@ pub(super) fn run(
     }
     let version = collect(world, &mut waves);
     waves.iter_mut().for_each(|wave| wave.serve(version.clone(), inboxes));
-    Ok(())
 }

@@ -3,17 +3,21 @@
 //! Latest-class values change many times a second, so they are kept apart from the rows, and are
 //! put into a row only when it is read.
 
+mod result;
+
 use std::collections::hash_map::Entry;
 
 use foldhash::HashMap;
 use worldkeep_net::wire::{AREA_LANES_MAX, Block, Lane};
 use worldkeep_schema::{Data, DecodeError, Layout, Reader, TableDef, put_bytes};
 
+use self::result::Columns;
 use crate::latest::LatestValues;
 use crate::reading::Readings;
 use crate::{Change, Error, Handle};
 
-/// The rows of one subscription, grouped into entities. In a table's view each row is an entity.
+/// The rows of one subscription, grouped into entities. Each row of a table or of a SQL
+/// result is an entity.
 #[derive(Debug)]
 pub struct View {
     tables: Vec<TableDef>,
@@ -24,10 +28,10 @@ pub struct View {
     entities: Vec<(Handle, Box<[u8]>)>,
     pub(crate) latest: LatestValues,
     readings: Readings,
+    result: Columns,
     pub(crate) is_ready: bool,
     /// How many times the server has opened it.
     pub(crate) openings: u32,
-    pub(crate) is_area: bool,
 }
 
 /// One entity of a view.
@@ -54,8 +58,11 @@ impl Entity<'_> {
 
     /// Its encoded row in a table, if it has one.
     pub fn row_bytes(self, table: &str) -> Result<Option<Vec<u8>>, Error> {
+        self.row_at(self.view.table_position(table)?)
+    }
+
+    fn row_at(self, table: usize) -> Result<Option<Vec<u8>>, Error> {
         let Self { view, place } = self;
-        let table = view.table_position(table)?;
         let stored = nth_row(&view.entities[place].1, table)?;
         if stored.is_empty() {
             return Ok(None);
@@ -114,27 +121,24 @@ impl View {
 
     /// Reads the row of an [`Event::Emitted`](crate::Event::Emitted).
     pub fn event<T: Data + 'static>(&self, row: &[u8]) -> Result<T, Error> {
-        self.readings.read((0, &self.tables[0]), row)
+        self.read_result(row)
     }
 
-    pub(crate) fn new(
-        tables_json: &str,
-        is_area: bool,
-        openings: u32,
-    ) -> Result<Self, DecodeError> {
+    pub(crate) fn new(tables_json: &str, openings: u32) -> Result<Self, DecodeError> {
         let tables = serde_json::from_str::<Vec<TableDef>>(tables_json).ok();
         let tables = tables.filter(|tables| {
             !tables.is_empty() && tables.iter().all(|table| table.check().is_ok())
         });
         let tables = tables.ok_or(DecodeError::Invalid("table definitions"))?;
         let layouts: Vec<_> = tables.iter().map(Layout::of).collect();
-        let lanes = if is_area { Lane::of(&layouts) } else { Vec::new() };
+        let lanes = Lane::of(&layouts);
         if lanes.len() > AREA_LANES_MAX {
             return Err(DecodeError::Invalid("area: too many latest values"));
         }
         let ((places, entities, readings), latest) =
             (Default::default(), LatestValues::new(lanes.len()));
         Ok(Self {
+            result: Columns::of_tables(&tables),
             tables,
             layouts,
             lanes,
@@ -144,7 +148,6 @@ impl View {
             readings,
             is_ready: false,
             openings,
-            is_area,
         })
     }
 

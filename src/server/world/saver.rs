@@ -232,6 +232,8 @@ impl Saver {
             }
             pause = Duration::from_millis(if self.tidy(&live) { 0 } else { KEEPER_POLL_MS });
             self.back_up_if_due();
+            // The allocator returns freed memory only when it is next used, which an idle world never does.
+            mimalloc::collect(false);
         }
     }
 

@@ -26,6 +26,9 @@ const ROUTES: &[(&str, &str, &str)] = &[
     ("OASP", "POST /v1/worlds/guild/call/wave", "[]"),
     ("OAS", "POST /v1/worlds/guild/call/grant", "[]"),
     ("OA", "POST /v1/worlds/guild/call/reset", "[]"),
+    ("OARSP", "POST /v1/worlds/guild/sql", "SELECT * FROM visit"),
+    ("OAR", "POST /v1/worlds/guild/sql?at=1", "SELECT * FROM visit"),
+    ("O", "POST /v1/worlds/guild/sql", "DELETE FROM visit WHERE false"),
     ("OAR", "GET /v1/status", ""),
     ("OAR", "GET /v1/worlds", ""),
     ("OAR", "GET /v1/worlds/guild/logs", ""),
@@ -45,13 +48,15 @@ const ROUTES: &[(&str, &str, &str)] = &[
     ("OA", "DELETE /v1/bans/BANNED", ""),
 ];
 
-/// With no token, `call` and `describe` act as a new guest.
+/// With no token, `call`, `describe` and `sql` act as a new guest.
 const COMMANDS: &[(&str, &str)] = &[
     ("OARSP", "token show"),
     ("OARSP-", "describe guild"),
     ("OASP-", "call guild wave"),
     ("OAS", "call guild grant"),
     ("OA", "call guild reset"),
+    ("OARSP-", "sql guild SELECT(1)"),
+    ("OAR", "sql guild SELECT(1) --at 1"),
     ("OAR", "list"),
     ("OAR", "logs guild"),
     ("OAR", "history guild"),

@@ -42,10 +42,16 @@ pub fn world_path(world: &str) -> String {
 
 /// Text that players or modules wrote, with nothing in it that a terminal would obey.
 pub fn printable(text: &str) -> String {
-    let is_plain = |c: char| !c.is_control() || c == '\n' || c == '\t';
+    let reorders = |c| matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let is_plain = |c: char| c == '\n' || c == '\t' || !(c.is_control() || reorders(c));
     text.chars()
         .map(|c| if is_plain(c) { c.to_string() } else { c.escape_default().to_string() })
         .collect()
+}
+
+/// Likewise, and kept to one line.
+pub fn one_line(text: &str) -> String {
+    printable(text).replace('\n', "\\n").replace('\t', "\\t")
 }
 
 impl Remote {

@@ -46,6 +46,9 @@ pub enum HistoryError {
         /// What is wrong with it.
         why: String,
     },
+    /// The reader stopped waiting.
+    #[error("reading the past was given up")]
+    GivenUp,
     /// The moment asked for is not in the history that is kept.
     #[error("{0}")]
     OutOfRange(String),

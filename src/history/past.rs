@@ -1,7 +1,7 @@
 //! Reading a world as it was, and walking through what happened to it. It changes no file.
 
 use std::ops::ControlFlow;
-use std::sync::PoisonError;
+use std::sync::{Arc, PoisonError};
 
 use worldkeep_schema::TxnId;
 
@@ -16,6 +16,7 @@ use crate::txn::{Entries, Entry, FrameError, Replayer, time_of};
 pub struct Past {
     files: WorldFiles,
     until: Option<Mark>,
+    is_unwanted: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
 }
 
 /// One transaction of a walk, and the world around it.
@@ -44,12 +45,18 @@ type Visit<'a> = dyn FnMut(Step<'_>) -> ControlFlow<()> + 'a;
 impl Past {
     /// The history of a world that nobody is writing to.
     pub fn new(files: WorldFiles) -> Self {
-        Self { files, until: None }
+        Self { files, until: None, is_unwanted: None }
     }
 
     /// The history of a running world, up to a checkpoint of its log.
     pub fn until(files: WorldFiles, mark: Mark) -> Self {
-        Self { files, until: Some(mark) }
+        Self { until: Some(mark), ..Self::new(files) }
+    }
+
+    /// The same history, read only for as long as `is_unwanted` is false. It is asked before each
+    /// segment.
+    pub fn unless(&self, is_unwanted: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        Self { is_unwanted: Some(Arc::new(is_unwanted)), ..self.clone() }
     }
 
     /// The world's files, for its modules.
@@ -121,8 +128,12 @@ impl Past {
         let Base { mut world, mark, .. } =
             Base::first_of((&segments, &catalog), positions.into_iter(), &mut skipped);
         let stretch = Stretch { from: mark, until: self.until };
-        let mut has_arrived = false;
+        let (mut has_arrived, mut is_given_up) = (false, false);
         let replayed = Findings::default().replay(&segments, stretch, &mut |frames| {
+            if self.is_unwanted.as_ref().is_some_and(|is_unwanted| is_unwanted()) {
+                is_given_up = true;
+                return Ok(ControlFlow::Break(()));
+            }
             let whole =
                 frames.iter().take_while(|f| !has_arrived && is_wholly_by(start, f)).count();
             apply_frames(&mut world, &frames[..whole])?;
@@ -137,6 +148,9 @@ impl Past {
             let is_there = stops_at_start && start == Moment::Txn(world.txn());
             Ok(if is_there { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         });
+        if is_given_up {
+            return Err(HistoryError::GivenUp);
+        }
         let replayed = replayed.and_then(|()| match (start, self.until) {
             (Moment::Latest, None) => check_is_latest((&segments, &catalog), world.txn()),
             _ => Ok(()),

@@ -22,6 +22,9 @@ pub const SQL_REPEATED_NODES_MAX: usize = 100_000;
 /// Tables and subqueries in the FROM clauses of a statement, or of a row rule.
 pub const SQL_TABLES_MAX: usize = 32;
 
+/// A name or an alias. `*` can repeat one for every column of a result.
+pub const SQL_NAME_BYTES_MAX: usize = 256;
+
 /// Columns in a result, and keys in GROUP BY or ORDER BY: two of the widest tables.
 pub const SQL_COLUMNS_MAX: usize = 4096;
 

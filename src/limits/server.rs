@@ -68,6 +68,9 @@ pub const FLUSH_EVERY_CONNECTIONS: usize = 64;
 /// How long a stopping server waits for clients to hear of it.
 pub const GOODBYE_MS: u64 = 500;
 
+/// Objects in the JSON of a call. Each takes some 600 bytes once parsed.
+pub const HTTP_JSON_OBJECTS_MAX: usize = 65_536;
+
 /// The body of an HTTP call.
 pub const HTTP_BODY_BYTES_MAX: usize = 4 << 20;
 
@@ -87,7 +90,7 @@ pub const MODULE_LOG_BYTES_MAX: usize = 4 << 20;
 
 // Running SQL.
 
-/// Statements that may wait for a turn, of players and of the other roles each.
+/// Statements that may wait for a turn, in each lane.
 pub const QUERIES_WAITING_MAX: usize = 256;
 
 /// The stack of a statement's thread: twice what the deepest that is allowed can use.
@@ -95,6 +98,12 @@ pub const QUERY_STACK_BYTES: usize = 4 << 20;
 
 /// Rows in a player's result.
 pub const PLAYER_RESULT_ROWS_MAX: usize = 100_000;
+
+/// Players' results that are waiting to be read, in all. Past it their queries are refused.
+pub const PLAYER_UNREAD_BYTES_MAX: usize = 256 << 20;
+
+/// A player's request to run SQL: the longest text, escaped, and its parameters.
+pub const PLAYER_SQL_BODY_BYTES_MAX: usize = 256 << 10;
 
 /// How long the executor may spend working out a write, while calls wait.
 pub const SQL_WRITE_MS_MAX: u64 = 10_000;

@@ -149,6 +149,7 @@ impl VirtualTable for LogTable<'_> {
                 }
             }
             let outcome = walker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            scan.budget.check()?;
             outcome.map_err(|why: String| QueryError::new(ErrorKind::Source, why))
         })
     }

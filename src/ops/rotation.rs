@@ -1,4 +1,7 @@
 //! Backups on a schedule. The folder is the only state, so a restart neither skips nor repeats one.
+//!
+//! A world is known by its name and its log's id. One that is made afresh after a loss therefore never
+//! rotates out the backups of the one that was lost.
 
 use std::fs;
 use std::io::{self, ErrorKind, Write};
@@ -45,7 +48,7 @@ impl Write for Stoppable<'_> {
 type Listing = (Vec<(Timestamp, PathBuf)>, Vec<PathBuf>);
 
 impl BackupSchedule {
-    fn list(&self, world: &str) -> Result<Listing, OpsError> {
+    fn list(&self, (world, log_id): (&str, u32)) -> Result<Listing, OpsError> {
         let (dir, mut backups, mut partial) = (self.dir.join(world), Vec::new(), Vec::new());
         let entries = match fs::read_dir(&dir) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok((backups, partial)),
@@ -55,7 +58,7 @@ impl BackupSchedule {
             let path = entry.doing("list", &dir)?.path();
             let parsed = || {
                 let name = path.file_name()?.to_str()?.strip_prefix(world)?.strip_prefix('-')?;
-                let (stamp, rest) = name.split_once(".backup")?;
+                let (stamp, rest) = name.split_once(&format!("-{log_id:08x}.backup"))?;
                 let time =
                     TimeZone::UTC.to_timestamp(DateTime::strptime(STAMP, stamp).ok()?).ok()?;
                 Some((Timestamp(time.as_microsecond()), rest.to_owned()))
@@ -71,25 +74,29 @@ impl BackupSchedule {
     }
 
     /// When the world's newest backup was taken, leaving out any from after `now`.
-    pub fn last_taken(&self, world: &str, now: Timestamp) -> Result<Option<Timestamp>, OpsError> {
+    pub(crate) fn last_taken(
+        &self,
+        world: (&str, u32),
+        now: Timestamp,
+    ) -> Result<Option<Timestamp>, OpsError> {
         Ok(self.list(world)?.0.into_iter().map(|backup| backup.0).rfind(|&time| time <= now))
     }
 
     /// Takes a backup. Only once that has verified are the oldest removed. Other files stay.
     /// `may_go_on` is asked before each write.
-    pub fn take(
+    pub(crate) fn take(
         &self,
-        world: &str,
+        (world, log_id): (&str, u32),
         image: &Image,
         now: Timestamp,
         may_go_on: &dyn Fn() -> io::Result<()>,
     ) -> Result<PathBuf, OpsError> {
         let dir = self.dir.join(world);
         crate::log::create_dir_durably(&dir).doing("create", &dir)?;
-        let (older, partial) = self.list(world)?;
+        let (older, partial) = self.list((world, log_id))?;
         partial.iter().try_for_each(|path| fs::remove_file(path).doing("remove", path))?;
         let stamp = jiff::Timestamp::from_microsecond(now.0).unwrap_or_default().strftime(STAMP);
-        let path = dir.join(format!("{world}-{stamp}.backup"));
+        let path = dir.join(format!("{world}-{stamp}-{log_id:08x}.backup"));
         backup::save(&path, |out| backup::write(world, image, Stoppable { out, may_go_on }))?;
         let others = older.iter().map(|backup| &backup.1).filter(|old| **old != path).rev();
         for old in others.skip(self.keep.get() - 1) {

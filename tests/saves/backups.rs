@@ -45,6 +45,17 @@ fn scheduled_backups_rotate_and_leave_other_files_alone() {
     assert!(kept[0] > *seen.iter().nth(1).unwrap());
     assert_eq!(balances(&backup::read(&kept[1]).unwrap().image.version), [OPENING; 3]);
     assert_eq!(operator.files("copies", "").len(), 3);
+
+    // The data is lost, and the same server is set up again with an empty world.
+    fs::remove_dir_all(operator.path("data/worlds/bank")).unwrap();
+    operator.start("--backup-dir copies --backup-every 1s --backup-keep 1");
+    operator.ok("publish bank --example bank");
+    let before = seen.len();
+    wait_until(|| {
+        seen.extend(operator.files("copies", ".backup"));
+        seen.len() >= before + 3
+    });
+    assert!(kept.iter().all(|file| file.exists()));
 }
 
 #[test]

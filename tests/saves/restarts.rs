@@ -187,11 +187,7 @@ fn a_disk_that_takes_no_more_ends_acknowledgements_and_names_the_cause() {
     operator.stop();
     // Files of 1.5 MiB: room for the first segment, and not for the second.
     let mut limited = Command::new("sh");
-    limited.current_dir(operator.dir()).args([
-        "-c",
-        r#"trap "" XFSZ; ulimit -f 3072; exec "$@""#,
-        "sh",
-    ]);
+    limited.current_dir(operator.dir()).args(["-c", r#"ulimit -f 3072; exec "$@""#, "sh"]);
     limited.arg(env!("CARGO_BIN_EXE_worldkeep")).args(SERVE);
     operator.server = Some(Process::start(&mut limited).unwrap());
     let acknowledged = teller.under_load(operator.customer(), |_| {

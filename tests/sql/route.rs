@@ -47,6 +47,19 @@ fn a_refusal_names_its_cause() {
         ("bank", r#"{"sql": "SELECT :a", "parameters": {}}"#, 400, "`a` has no value"),
         ("bank?at=yesterday", "SELECT 1", 400, "not a transaction number"),
         ("bank?at=9", "SELECT 1", 404, "the latest is 2"),
+        ("bank", &format!("SELECT 1 AS {}", "n".repeat(300)), 400, "256 bytes"),
+        (
+            "bank",
+            &json!({ "sql": "SELECT 1", "parameters": vec![json!({}); 70_000] }).to_string(),
+            400,
+            "objects",
+        ),
+        (
+            "bank",
+            "UPDATE account SET balance = (SELECT count(*) FROM commit_log)",
+            400,
+            "cannot read the commit log",
+        ),
         ("nowhere", "SELECT 1", 404, "no world"),
     ] {
         realm.sql(world, text).refused(status, cause);
@@ -112,6 +125,17 @@ fn a_players_query_ends_at_its_limits() {
             .then_some(())
     });
     assert_eq!(realm.rows("bank", "SELECT * FROM account").as_array().unwrap().len(), 20_000);
+}
+
+#[test]
+fn a_result_is_measured_as_the_json_that_it_becomes() {
+    let realm = Realm::market(|config| {
+        (config.queries.player_time, config.queries.player_memory_bytes) =
+            (Duration::from_secs(60), 1 << 16);
+    });
+    let thrice = |text: &str| format!("SELECT '{}' FROM account", text.repeat(10_000));
+    realm.sql_as(&realm.guest(), "bank", &thrice("a")).ok();
+    realm.sql_as(&realm.guest(), "bank", &thrice("\u{1}")).refused(400, "64.0 KiB");
 }
 
 #[test]

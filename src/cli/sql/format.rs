@@ -8,6 +8,8 @@ use serde_json::Value;
 use worldkeep::history::format_time;
 use worldkeep_schema::Timestamp;
 
+use crate::cli::remote::one_line;
+
 /// A column is padded to its widest cell, but one long value does not widen every line.
 const COLUMN_CHARS_PADDED_MAX: usize = 80;
 
@@ -63,12 +65,8 @@ fn counted(rows: u64) -> String {
 
 fn write_table(out: &mut impl Write, answer: &Value) -> io::Result<()> {
     let (types, rows) = (list(&answer["types"]), list(&answer["rows"]));
-    let cell = |value: &Value, ty: &Value| {
-        let text = text_of(value, ty).unwrap_or("NULL".into());
-        let shown =
-            |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };
-        if text.contains(char::is_control) { text.chars().map(shown).collect() } else { text }
-    };
+    let cell =
+        |value: &Value, ty: &Value| one_line(text_of(value, ty).as_deref().unwrap_or("NULL"));
     let cells =
         |row: &Value| list(row).iter().zip(types).map(|(value, ty)| cell(value, ty)).collect();
     let lines: Vec<Vec<String>> =

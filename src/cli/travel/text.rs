@@ -4,17 +4,10 @@ use serde_json::Value;
 use worldkeep_schema::Identity;
 
 use crate::cli::publish::short_name;
-use crate::cli::remote::printable;
+pub use crate::cli::remote::one_line;
 
 /// Where a value is cut short. `--json` has all of it.
 const VALUE_CHARS_MAX: usize = 200;
-
-/// Text that can neither start a line nor reorder the one that it is on.
-pub fn one_line(text: &str) -> String {
-    let is_layout = |c| matches!(c, '\n' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let shown = |c: char| if is_layout(c) { c.escape_default().to_string() } else { c.to_string() };
-    printable(text).chars().map(shown).collect()
-}
 
 /// A string without its quotes.
 pub fn word(text: &Value) -> String {

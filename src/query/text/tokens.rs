@@ -9,7 +9,9 @@ use sqlparser::keywords::Keyword as K;
 use sqlparser::tokenizer::{Span, Token, TokenWithSpan, Tokenizer};
 
 use super::place;
-use crate::limits::{SQL_CHAIN_TOKENS_MAX, SQL_NESTING_MAX, SQL_PARAMETERS_MAX, SQL_TABLES_MAX};
+use crate::limits::{
+    SQL_CHAIN_TOKENS_MAX, SQL_NAME_BYTES_MAX, SQL_NESTING_MAX, SQL_PARAMETERS_MAX, SQL_TABLES_MAX,
+};
 use crate::query::QueryError;
 use crate::query::error::{Result, excerpt, fault};
 
@@ -83,6 +85,10 @@ fn regroup(raw: Vec<TokenWithSpan>) -> Result<Vec<TokenWithSpan>> {
         let touching = tokens.last_mut().filter(|last| last.span.end == span.start);
         match (touching, token) {
             (_, Token::Whitespace(_)) => {}
+            (_, Token::Word(word)) if word.value.len() > SQL_NAME_BYTES_MAX => {
+                return Err(fault!(Limit, "a name may have {SQL_NAME_BYTES_MAX} bytes")
+                    .at(place(span.start)));
+            }
             (Some(last), Token::Word(word)) if last.token == Token::Colon => {
                 let span = Span::new(last.span.start, span.end);
                 *last = TokenWithSpan::new(Token::Placeholder(format!(":{}", word.value)), span);

@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::visit::Visit;
+use crate::limits::HTTP_JSON_OBJECTS_MAX;
 use crate::server::access::Needed;
 use crate::server::lifecycle::Shared;
 use crate::server::{Caller, Pass, Refusal};
@@ -114,4 +115,15 @@ pub(super) fn read_body(
     body.map_err(|why| {
         Refusal::Invalid(format!("cannot read the body, which may take {bytes_max} bytes: {why}"))
     })
+}
+
+/// JSON as a tree, if that is of a size to hold. `fault` starts the refusal of text that is not JSON.
+pub(super) fn parse_json(text: &[u8], fault: &str) -> Result<serde_json::Value, Refusal> {
+    // Braces inside strings count too, which only a body of nothing else would notice.
+    if text.iter().filter(|&&byte| byte == b'{').count() > HTTP_JSON_OBJECTS_MAX {
+        return Err(Refusal::Invalid(format!(
+            "the JSON has over {HTTP_JSON_OBJECTS_MAX} objects; give structs as arrays"
+        )));
+    }
+    serde_json::from_slice(text).map_err(|why| Refusal::Invalid(format!("{fault}: {why}")))
 }

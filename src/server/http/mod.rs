@@ -24,7 +24,7 @@ use serde_json::{Map, Value, json};
 use tokio::sync::oneshot;
 use worldkeep_schema::Timestamp;
 
-use self::extract::{Allowed, Path, Query, read_body, refuse, without_bom};
+use self::extract::{Allowed, Path, Query, parse_json, read_body, refuse, without_bom};
 use super::access::to;
 use super::binding::Binding;
 use super::lifecycle::Shared;
@@ -214,9 +214,7 @@ async fn call(
     shared.gate.limiter.admit_call(&who.pass, &reducer, body.len())?;
     let arguments = match without_bom(&body).trim_ascii() {
         [] => json!([]),
-        text => serde_json::from_slice(text).map_err(|why| {
-            Refusal::Invalid(format!("the body must be a JSON array of arguments: {why}"))
-        })?,
+        text => parse_json(text, "the body must be a JSON array of arguments")?,
     };
     Ok(Json(json!({ "txn": world.call(&reducer, who.caller, &arguments).await?.0 })))
 }

@@ -5,17 +5,20 @@ use axum::extract::State;
 use axum::extract::rejection::BytesRejection;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
+use bytesize::ByteSize;
 use serde::Deserialize;
 use serde_json::json;
+use serde_json::value::RawValue;
+use tokio::sync::OwnedSemaphorePermit;
 
 use super::Server;
-use super::extract::{Allowed, Path, Query, read_body, without_bom};
+use super::extract::{Allowed, Path, Query, parse_json, read_body, without_bom};
 use super::saves::moment_of;
-use crate::limits::HTTP_BODY_BYTES_MAX;
+use crate::limits::{HTTP_BODY_BYTES_MAX, PLAYER_SQL_BODY_BYTES_MAX};
 use crate::query::{Parameter, Rows, Statement, Value};
-use crate::server::Refusal;
 use crate::server::access::to;
 use crate::server::sql::{Reply, Request};
+use crate::server::{Refusal, Role};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -30,7 +33,7 @@ pub(super) struct SqlQuery {
 struct Body {
     sql: String,
     #[serde(default)]
-    parameters: serde_json::Value,
+    parameters: Option<Box<RawValue>>,
 }
 
 impl Body {
@@ -39,7 +42,7 @@ impl Body {
         let text = str::from_utf8(without_bom(bytes))
             .map_err(|why| Refusal::Invalid(format!("the statement is not UTF-8: {why}")))?;
         if !text.trim_start().starts_with('{') {
-            return Ok(Self { sql: text.into(), parameters: serde_json::Value::Null });
+            return Ok(Self { sql: text.into(), parameters: None });
         }
         serde_json::from_str(text).map_err(|why| {
             Refusal::Invalid(format!(
@@ -50,7 +53,9 @@ impl Body {
 }
 
 /// Values given in order, or by name.
-fn in_order(given: &serde_json::Value, wanted: &[Parameter]) -> Result<Vec<Value>, Refusal> {
+fn in_order(given: Option<&RawValue>, wanted: &[Parameter]) -> Result<Vec<Value>, Refusal> {
+    let given =
+        &parse_json(given.map_or("null", RawValue::get).as_bytes(), "the parameters are not JSON")?;
     let by_name = |(at, Parameter { name, .. }): (usize, &Parameter)| {
         let name = name.clone().unwrap_or_else(|| (at + 1).to_string());
         given
@@ -66,7 +71,11 @@ fn in_order(given: &serde_json::Value, wanted: &[Parameter]) -> Result<Vec<Value
 }
 
 /// Written row by row, so that a large result is not held a third time as a tree.
-fn rows_as_json(Rows { columns, rows }: Rows, with_types: bool) -> Vec<u8> {
+fn rows_as_json(
+    Rows { columns, rows }: Rows,
+    with_types: bool,
+    bytes_max: usize,
+) -> Result<Vec<u8>, Refusal> {
     let names: serde_json::Value = columns.iter().map(|column| column.name.as_str()).collect();
     let mut out = format!("{{\"columns\":{names},").into_bytes();
     if with_types {
@@ -80,9 +89,27 @@ fn rows_as_json(Rows { columns, rows }: Rows, with_types: bool) -> Vec<u8> {
         let values: Vec<_> =
             row.iter().zip(&columns).map(|(value, column)| value.to_json(&column.kind)).collect();
         serde_json::to_writer(&mut out, &values).expect("JSON can be written to memory");
+        if out.len() > bytes_max {
+            let limit = ByteSize(bytes_max as u64);
+            return Err(Refusal::Invalid(format!(
+                "the result is past the limit of {limit}; add a LIMIT"
+            )));
+        }
     }
     out.extend(b"]}");
-    out
+    Ok(out)
+}
+
+/// An answer, which counts as unread until the last of it has been sent.
+struct Unread {
+    json: Vec<u8>,
+    _share: Option<OwnedSemaphorePermit>,
+}
+
+impl AsRef<[u8]> for Unread {
+    fn as_ref(&self) -> &[u8] {
+        &self.json
+    }
 }
 
 pub(super) async fn run(
@@ -92,14 +119,23 @@ pub(super) async fn run(
     Query(SqlQuery { at, types }): Query<SqlQuery>,
     body: Result<Bytes, BytesRejection>,
 ) -> Result<Response, Refusal> {
-    let Body { sql, parameters } = Body::read(&read_body(body, HTTP_BODY_BYTES_MAX)?)?;
+    let (body, is_player) =
+        (read_body(body, HTTP_BODY_BYTES_MAX)?, who.caller.role == Role::Player);
+    if is_player && body.len() > PLAYER_SQL_BODY_BYTES_MAX {
+        return Err(Refusal::Invalid(format!(
+            "a player's request may take {PLAYER_SQL_BODY_BYTES_MAX} bytes"
+        )));
+    }
+    let Body { sql, parameters } = Body::read(&body)?;
     let (at, text) = (moment_of(at.as_deref())?, sql.clone());
     let request = Request { pass: &who.pass, world: &world, at, cancel: Default::default() };
     let answer = shared.run_sql(request, move |job, context| {
         let statement = Statement::prepare(&text, context)?;
-        let parameters = in_order(&parameters, statement.parameters())?;
+        let parameters = in_order(parameters.as_deref(), statement.parameters())?;
         Ok(match job.execute(context, (&statement, &text), &parameters)? {
-            Reply::Rows(rows) => (context.version.txn(), rows_as_json(rows, types)),
+            Reply::Rows(rows) => {
+                (context.version.txn(), rows_as_json(rows, types, context.budget.result_bytes)?)
+            }
             Reply::Changed { rows, txn } => (
                 txn,
                 json!({ "columns": [], "rows": [], "changed": rows, "txn": txn.0 })
@@ -109,6 +145,10 @@ pub(super) async fn run(
         })
     });
     let (txn, json) = answer.await.map_err(|error| error.into_refusal(&sql))?;
+    let share =
+        || shared.queries.unread.clone().try_acquire_many_owned(json.len().try_into().ok()?).ok();
+    let _share = is_player.then(|| share().ok_or(Refusal::Overloaded)).transpose()?;
+    let json = Bytes::from_owner(Unread { json, _share });
     Ok(([(header::CONTENT_TYPE, "application/json")], [("worldkeep-txn", txn.to_string())], json)
         .into_response())
 }

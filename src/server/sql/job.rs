@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use worldkeep_schema::TxnId;
 
-use crate::history::Moment;
+use crate::history::{Moment, Past};
 use crate::ops::{LogTable, LookBack};
 use crate::query::{
     Budget, Context, ErrorKind, QueryError, Rows, Statement, Value, Viewer, VirtualTable,
@@ -58,17 +58,32 @@ impl Job {
         budget: Budget,
         work: impl FnOnce(&Self, &Context<'_>) -> Result<R, SqlError>,
     ) -> Result<R, SqlError> {
-        let (version, role) = (self.world.version_at(self.at)?, self.caller.role);
-        let look_back: &LookBack<'_> = &|look| {
-            self.world.look_back(Moment::Txn(version.txn()), look).map_err(|why| why.to_string())
+        let within_budget = |past: &Past| {
+            let budget = budget.clone();
+            past.unless(move || budget.check().is_err())
         };
+        let version = match self.at {
+            Moment::Latest => self.world.version(),
+            at => {
+                let loaded = self.world.look_back(at, |past| within_budget(past).version_at(at))?;
+                budget.check()?;
+                loaded.map_err(Refusal::from)?
+            }
+        };
+        let look_back: &LookBack<'_> = &|look| {
+            let until = Moment::Txn(version.txn());
+            self.world
+                .look_back(until, |past| look(&within_budget(past)))
+                .map_err(|why| why.to_string())
+        };
+        let role = self.caller.role;
         // The log holds every row and every caller's arguments, so no row rule could hold in it.
         let log = role.may(Permission::ReadEverything).then(|| LogTable::all(&version, look_back));
         let tables: Vec<_> = log.iter().flatten().map(|table| table as &dyn VirtualTable).collect();
         let viewer =
             Viewer { identity: self.caller.identity, sees_all: role.may(Permission::ReadPrivate) };
         let mut context = Context::new(&version, viewer);
-        (context.virtual_tables, context.budget) = (&tables, budget);
+        (context.virtual_tables, context.budget) = (&tables, budget.clone());
         match self.at {
             Moment::Latest => context.now = Clock::after(version.time()).now(),
             Moment::Time(time) => context.now = time,

@@ -1,7 +1,7 @@
 //! Running SQL for callers, whichever listener they came by.
 //!
 //! Each statement gets a thread of low priority and a version, so it holds up neither commits nor
-//! updates. Players take turns on a few such threads, and the other roles have their own.
+//! updates. Players take turns on a few such threads, and other roles and operators have their own.
 
 mod job;
 
@@ -16,7 +16,9 @@ use super::background::yield_to_play;
 use super::lifecycle::Shared;
 use super::{Pass, Permission, Refusal, Role};
 use crate::history::Moment;
-use crate::limits::{PLAYER_RESULT_ROWS_MAX, QUERIES_WAITING_MAX, QUERY_STACK_BYTES};
+use crate::limits::{
+    PLAYER_RESULT_ROWS_MAX, PLAYER_UNREAD_BYTES_MAX, QUERIES_WAITING_MAX, QUERY_STACK_BYTES,
+};
 use crate::query::{Budget, Context};
 
 /// What one statement may spend.
@@ -62,7 +64,12 @@ impl Lane {
 pub(super) struct Queries {
     limits: QueryLimits,
     players: Lane,
+    /// Services and read-only tokens.
     staff: Lane,
+    /// The owner and admins.
+    operators: Lane,
+    /// Bytes of players' results that may wait to be read.
+    pub unread: Arc<Semaphore>,
 }
 
 impl Queries {
@@ -71,6 +78,10 @@ impl Queries {
         Self {
             limits,
             players: Lane::new(cores.div_ceil(4)),
+            operators: Lane::new(2),
+            unread: Arc::new(Semaphore::new(
+                PLAYER_UNREAD_BYTES_MAX.max(limits.player_memory_bytes),
+            )),
             staff: Lane::new(cores.div_ceil(2).max(4)),
         }
     }
@@ -83,6 +94,9 @@ impl Queries {
         let (lane, time, bytes, result_rows) = match role {
             Role::Player => {
                 (&self.players, player_time, player_memory_bytes, PLAYER_RESULT_ROWS_MAX)
+            }
+            Role::Owner | Role::Admin => {
+                (&self.operators, staff_time, staff_memory_bytes, usual.result_rows)
             }
             _ => (&self.staff, staff_time, staff_memory_bytes, usual.result_rows),
         };

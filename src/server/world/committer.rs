@@ -11,7 +11,7 @@ use worldkeep_module::host::Level;
 use worldkeep_schema::{Schema, Timestamp};
 
 use super::intake::{InHand, Step};
-use super::saver::Checkpoint;
+use super::past::Checkpoint;
 use super::swap::{Swap, SwapOutcome};
 use super::{Calls, Ticket, World};
 use crate::limits::{BATCH_MS, RUN_AHEAD_BYTES_MAX, RUN_AHEAD_CALLS_MAX};

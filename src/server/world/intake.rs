@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use triomphe::Arc;
 
 use super::Calls;
-use super::saver::Checkpoint;
+use super::past::Checkpoint;
 use super::swap::Swap;
 use super::writes::Write;
 use crate::limits::{INTAKE_BYTES_MAX, INTAKE_CALLS_MAX, LINGER_MS};

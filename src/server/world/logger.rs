@@ -9,7 +9,7 @@ use worldkeep_net::wire::Reply;
 
 use super::committer::{Group, HandOver};
 use super::open::append;
-use super::saver::Checkpoint;
+use super::past::Checkpoint;
 use super::{Control, Ticket, World};
 use crate::interest::SessionId;
 use crate::limits::SEAL_IDLE_MS;

@@ -10,6 +10,7 @@ mod intake;
 mod logger;
 mod module_log;
 mod open;
+mod past;
 mod playback;
 mod saver;
 mod swap;
@@ -72,6 +73,7 @@ pub struct World {
     name: String,
     pub(super) files: WorldFiles,
     desk: Desk,
+    readable: Mutex<Option<past::Readable>>,
     module: Mutex<Arc<dyn Module>>,
     intake: Intake,
     mailbox: Mailbox,

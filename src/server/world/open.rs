@@ -79,6 +79,7 @@ impl World {
             published: Published::new(version),
             publishes: Default::default(),
             module_log: Default::default(),
+            readable: Default::default(),
             stats: Default::default(),
             ticks: Default::default(),
             ticks_skipped: Default::default(),

@@ -13,7 +13,7 @@ use serde::Serialize;
 use worldkeep_schema::{Timestamp, TxnId};
 
 use super::World;
-use crate::history::{Keeper, Moment, Past, Retention, Saved};
+use crate::history::{Keeper, Retention, Saved};
 use crate::limits::{
     EXPIRY_PERIOD_S, KEEPER_POLL_MS, SAVE_RETRY_S, SNAPSHOT_LOG_BYTES_DEFAULT,
     SNAPSHOT_PERIOD_S_DEFAULT,
@@ -22,9 +22,8 @@ use crate::log::{Log, Mark};
 use crate::ops::{BackupSchedule, Image};
 use crate::runtime::Clock;
 use crate::server::Refusal;
-use crate::server::background::{in_background, yield_to_play};
+use crate::server::background::yield_to_play;
 use crate::server::health::lock;
-use crate::store::Version;
 
 /// When worlds are saved, and what is kept.
 #[derive(Debug, Clone)]
@@ -68,18 +67,9 @@ pub struct SaveStatus {
     pub backup_error: Option<String>,
 }
 
-/// A request to the log's thread to start a segment, and for the world at that point.
-pub(super) struct Checkpoint {
-    /// See [`Log::checkpoint`].
-    pub after: u64,
-    pub reply: SyncSender<(Version, Mark)>,
-}
-
 struct State {
     /// The start of the segment in use.
     live: Mark,
-    /// The newest checkpoint, with the world's time at it.
-    checkpoint: Option<(Mark, Timestamp)>,
     requests: Vec<SyncSender<Result<Saved, String>>>,
     is_closed: bool,
     /// The sealed log of a world that has stopped in good order.
@@ -96,8 +86,8 @@ pub(super) struct Desk {
 impl Desk {
     pub fn new(live: Mark, snapshot: Option<Saved>) -> Self {
         let status = SaveStatus { snapshot, ..SaveStatus::default() };
-        let (checkpoint, requests, sealed) = Default::default();
-        let state = State { live, checkpoint, requests, is_closed: false, sealed, status };
+        let (requests, sealed) = Default::default();
+        let state = State { live, requests, is_closed: false, sealed, status };
         Self { state: Mutex::new(state), changed: Condvar::new() }
     }
 
@@ -134,40 +124,6 @@ impl World {
     /// The newest acknowledged state, with its modules: what a backup holds.
     pub fn image(&self) -> Result<Image, Refusal> {
         Ok(Image::gather(self.version(), &self.files)?)
-    }
-
-    /// Runs `look` at low priority on the world's history, which reaches at least to `until` or else
-    /// to the present.
-    pub fn look_back<R: Send>(
-        &self,
-        until: Moment,
-        look: impl FnOnce(&Past) -> R + Send,
-    ) -> Result<R, Refusal> {
-        let reaches = |&(mark, time): &(Mark, Timestamp)| match until {
-            Moment::Txn(txn) => txn.0 <= mark.last_txn(),
-            Moment::Time(wanted) => wanted < time,
-            _ => false,
-        };
-        let known = lock(&self.desk.state).checkpoint.filter(reaches);
-        let mark =
-            known.map_or_else(|| self.checkpoint(0).map(|point| point.1), |known| Ok(known.0))?;
-        Ok(in_background(|| look(&Past::until(self.files.clone(), mark))))
-    }
-
-    /// The world at a moment. At any but the latest it has only its durable rows.
-    pub fn version_at(&self, moment: Moment) -> Result<Version, Refusal> {
-        match moment {
-            Moment::Latest => Ok(self.version()),
-            _ => Ok(self.look_back(moment, |past| past.version_at(moment))??),
-        }
-    }
-
-    fn checkpoint(&self, after: u64) -> Result<(Version, Mark), Refusal> {
-        let (reply, answer) = sync_channel(1);
-        self.intake.submit_checkpoint(Checkpoint { after, reply })?;
-        let (version, mark) = answer.recv().map_err(|_| Refusal::stopping())?;
-        lock(&self.desk.state).checkpoint = Some((mark, version.time()));
-        Ok((version, mark))
     }
 }
 
@@ -314,10 +270,11 @@ impl Saver {
             return;
         };
         let (world, now) = (&*self.world, wall_time());
+        let known_as = (&*world.name, lock(&world.desk.state).live.log_id());
         let age = |taken: Timestamp| Duration::from_micros((now - taken).0.unsigned_abs());
         let attempt = || -> Result<Timestamp, Box<dyn std::error::Error>> {
             if let Some(taken) =
-                schedule.last_taken(&world.name, now)?.filter(|&at| age(at) < schedule.every)
+                schedule.last_taken(known_as, now)?.filter(|&at| age(at) < schedule.every)
             {
                 return Ok(taken);
             }
@@ -325,7 +282,7 @@ impl Saver {
                 true => Err(io::Error::other("the world is stopping")),
                 false => Ok(()),
             };
-            let path = schedule.take(&world.name, &world.image()?, now, &check)?;
+            let path = schedule.take(known_as, &world.image()?, now, &check)?;
             tracing::info!("world `{}` is backed up in {}", world.name, path.display());
             Ok(now)
         };

@@ -9,7 +9,7 @@ use worldkeep_schema::{Timestamp, TxnId};
 
 use super::{Ticket, World};
 use crate::limits::SQL_WRITE_MS_MAX;
-use crate::query::{Budget, Context, QueryError, Statement, Value, Viewer};
+use crate::query::{Budget, Context, ErrorKind, QueryError, Statement, Value, Viewer};
 use crate::server::Refusal;
 use crate::server::sql::SqlError;
 use crate::txn::{Committed, Edit, Executor, Outcome};
@@ -39,7 +39,11 @@ impl Write {
         let latest = Instant::now() + Duration::from_millis(SQL_WRITE_MS_MAX);
         let deadline = Some(self.budget.deadline.map_or(latest, |deadline| deadline.min(latest)));
         (context.now, context.budget) = (time, Budget { deadline, ..self.budget });
-        let changes = self.statement.changes(&context, &self.parameters);
+        let changes = self.statement.changes(&context, &self.parameters).map_err(|error| match error.kind() {
+            // It was bound, so the table is one that the executor does not offer.
+            ErrorKind::UnknownTable => QueryError::new(ErrorKind::Unsupported, "a write cannot read the commit log, since calls would wait for the scan; query it first"),
+            _ => error,
+        });
         let committed =
             changes.as_ref().map_err(|why| Err(why.to_string().into())).map(|changes| {
                 let updated =

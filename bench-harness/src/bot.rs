@@ -1,5 +1,6 @@
 //! Runs a real `load-bot` against a server, and measures both processes over the bot's window.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -39,6 +40,7 @@ pub struct Link {
 struct Reading {
     at: Instant,
     server_cpu_seconds: f64,
+    thread_cpu_seconds: BTreeMap<String, f64>,
     bot_cpu_seconds: f64,
     totals: Value,
 }
@@ -48,6 +50,7 @@ impl Reading {
         Ok(Self {
             at: Instant::now(),
             server_cpu_seconds: server.process.cpu_seconds()?,
+            thread_cpu_seconds: server.process.cpu_seconds_by_thread()?,
             bot_cpu_seconds: bot.cpu_seconds()?,
             totals: server.totals()?,
         })
@@ -95,6 +98,11 @@ pub fn drive(
     let window_seconds = (last.at - first.at).as_secs_f64();
     let server_cpu_seconds = last.server_cpu_seconds - first.server_cpu_seconds;
     report.set("server_cores", server_cpu_seconds / window_seconds);
+    let threads = last.thread_cpu_seconds.iter().filter_map(|(name, seconds)| {
+        let used = seconds - first.thread_cpu_seconds.get(name).unwrap_or(&0.0);
+        (used > 0.0).then(|| (name.clone(), json!(used / window_seconds)))
+    });
+    report.set("server_cores_by_thread", Map::from_iter(threads));
     report.set("bot_cores", (last.bot_cpu_seconds - first.bot_cpu_seconds) / window_seconds);
     let growth = |key| Some(last.totals[key].as_u64()?.saturating_sub(first.totals[key].as_u64()?));
     report.set("server", Map::from_iter(TOTALS.map(|key| (key.into(), json!(growth(key))))));

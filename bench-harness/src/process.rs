@@ -1,5 +1,6 @@
 //! Child processes that never outlive the harness, and waits that always end.
 
+use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -132,10 +133,25 @@ impl Process {
 
     /// The user and system time of all its threads, io_uring's workers among them.
     pub fn cpu_seconds(&self) -> Result<f64> {
-        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.id()))?;
-        let ticks = cpu_ticks(&stat).with_context(|| format!("cannot read a time in {stat:?}"))?;
-        Ok(ticks as f64 / rustix::param::clock_ticks_per_second() as f64)
+        seconds_in(&std::fs::read_to_string(format!("/proc/{}/stat", self.id()))?)
     }
+
+    /// The time of its living threads, summed by the first word of their names.
+    pub fn cpu_seconds_by_thread(&self) -> Result<BTreeMap<String, f64>> {
+        let mut seconds = BTreeMap::new();
+        for thread in std::fs::read_dir(format!("/proc/{}/task", self.id()))? {
+            // A thread may end between the listing and the reading.
+            let Ok(stat) = std::fs::read_to_string(thread?.path().join("stat")) else { continue };
+            let name = stat.split(['(', ')']).nth(1).and_then(|name| name.split([' ', '-']).next());
+            *seconds.entry(name.unwrap_or_default().into()).or_default() += seconds_in(&stat)?;
+        }
+        Ok(seconds)
+    }
+}
+
+fn seconds_in(stat: &str) -> Result<f64> {
+    let ticks = cpu_ticks(stat).with_context(|| format!("cannot read a time in {stat:?}"))?;
+    Ok(ticks as f64 / rustix::param::clock_ticks_per_second() as f64)
 }
 
 impl Drop for Process {

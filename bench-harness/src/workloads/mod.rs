@@ -11,6 +11,7 @@ mod scan;
 mod swap;
 mod sweep;
 mod transfer;
+mod watchers;
 
 use anyhow::Result;
 
@@ -40,6 +41,8 @@ pub enum Workload {
     Scan(records::Args),
     /// A crowd left alone, and then beside one player who floods calls and heavy queries.
     Flood(crowd::Args),
+    /// Transfers alone, and then with 10,000 subscribers who each watch one account.
+    Watchers(watchers::Args),
 }
 
 impl Workload {
@@ -55,6 +58,7 @@ impl Workload {
             Self::Saves(args) => ("saves", saves::run(args, options)?),
             Self::Scan(args) => ("scan", scan::run(args, options)?),
             Self::Flood(args) => ("flood", flood::run(args, options)?),
+            Self::Watchers(args) => ("watchers", watchers::run(args, options)?),
         };
         let is_linked = name == "executor" || options.backend == Backend::Linked;
         report.set("backend", if is_linked { "linked" } else { "wasm" });

@@ -23,10 +23,19 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, options: &Options) -> Result<Report> {
+    run_watched(args, 0, options)
+}
+
+/// Likewise, with more connections that each subscribe to one account.
+pub fn run_watched(args: &Args, watchers: usize, options: &Options) -> Result<Report> {
     let mut server = Server::start(options, "bank", args.link.transport)?;
     server.call("seed", &json!([ACCOUNTS, OPENING_BALANCE]))?;
-    let workload =
-        ["transfer", &format!("--accounts={ACCOUNTS}"), &format!("--zipf={}", args.zipf)];
+    let workload = [
+        "transfer",
+        &format!("--accounts={ACCOUNTS}"),
+        &format!("--zipf={}", args.zipf),
+        &format!("--watchers={watchers}"),
+    ];
     let mut report = bot::drive(&server, &workload, &args.link, options, |_| Ok(()))?;
     let tps = report.get("tps", Value::as_f64)?;
     report.check(tps > 0.0, "no transfer was committed in the window");

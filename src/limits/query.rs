@@ -41,6 +41,9 @@ pub const SQL_STEPS_PER_CHECK: usize = 4096;
 /// What a statement may hold in joins, groups and sorts, unless its caller says otherwise.
 pub const SQL_MEMORY_BYTES_DEFAULT: usize = 256 << 20;
 
+/// The least that the subqueries of row rules may hold, apart from the statement's own memory.
+pub const SQL_RULE_MEMORY_BYTES: usize = 256 << 20;
+
 /// Rows in a result, unless the caller says otherwise.
 pub const SQL_RESULT_ROWS_DEFAULT: usize = 1_000_000;
 

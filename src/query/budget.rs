@@ -11,7 +11,7 @@ use bytesize::ByteSize;
 use super::error::{Result, fault};
 use crate::limits::{
     SQL_MEMORY_BYTES_DEFAULT, SQL_RESULT_BYTES_DEFAULT, SQL_RESULT_ROWS_DEFAULT,
-    SQL_STEPS_PER_CHECK,
+    SQL_RULE_MEMORY_BYTES, SQL_STEPS_PER_CHECK,
 };
 
 /// What one run of a statement may spend. The default has no deadline.
@@ -59,11 +59,23 @@ pub(crate) struct Meter<'a> {
     budget: &'a Budget,
     steps_left: usize,
     free_bytes: Rc<Cell<usize>>,
+    /// The rules' memory, or while they run, the viewer's.
+    other_free_bytes: Rc<Cell<usize>>,
 }
 
 impl<'a> Meter<'a> {
     pub fn new(budget: &'a Budget) -> Self {
-        Self { budget, steps_left: 0, free_bytes: Rc::new(Cell::new(budget.memory_bytes)) }
+        let [free_bytes, other_free_bytes] =
+            [budget.memory_bytes, budget.memory_bytes.max(SQL_RULE_MEMORY_BYTES)]
+                .map(|bytes| Rc::new(Cell::new(bytes)));
+        Self { budget, steps_left: 0, free_bytes, other_free_bytes }
+    }
+
+    /// Changes between the viewer's memory and the rules'. If they shared it, a viewer who had
+    /// nearly filled it could tell from the error whether a rule had run, and so what a hidden row holds.
+    #[inline]
+    pub fn swap_memory(&mut self) {
+        std::mem::swap(&mut self.free_bytes, &mut self.other_free_bytes);
     }
 
     /// Notes work, and now and then checks the budget.

@@ -176,3 +176,16 @@ fn random_queries_under_rules_see_a_world_without_the_hidden_rows() {
         }
     }
 }
+
+#[test]
+fn running_out_of_memory_tells_nothing_of_a_hidden_row() {
+    let world = world(&["guild IN (SELECT guild FROM member WHERE who = :sender)"]);
+    let mut context = Context::new(world.version(), player(1));
+    for bytes in (0..4096).step_by(8) {
+        context.budget.memory_bytes = bytes;
+        // Only a hidden chest holds 8.
+        let [hit, miss] = [8, 9]
+            .map(|gold| query(&context, &format!("SELECT id FROM chest WHERE gold = {gold}")));
+        assert_eq!(hit, miss, "with {bytes} bytes");
+    }
+}

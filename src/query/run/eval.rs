@@ -98,7 +98,10 @@ impl<'a> Run<'a> {
     pub fn admits(&mut self, source: &'a Source) -> Result<bool> {
         for rule in &source.rules {
             // A rule that fails admits nothing. Its error would tell of a hidden row.
-            if matches!(self.try_eval(rule)?, Some(Value::Bool(true))) {
+            self.meter.swap_memory();
+            let verdict = self.try_eval(rule);
+            self.meter.swap_memory();
+            if matches!(verdict?, Some(Value::Bool(true))) {
                 return Ok(true);
             }
         }

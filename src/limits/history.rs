@@ -35,7 +35,7 @@ pub const PROGRESS_PERIOD_MS: u64 = 1000;
 pub const BACKUP_RECORD_BYTES_MAX: usize = 1 << 30;
 
 /// A backup goes over HTTP in pieces of this size.
-pub const BACKUP_PIECE_BYTES: usize = 256 << 10;
+pub const BACKUP_PIECE_BYTES: usize = 64 << 10;
 
 /// How many of those may wait for a slow client.
 pub const BACKUP_PIECES_QUEUED_MAX: usize = 4;

@@ -113,3 +113,15 @@ pub const LOG_SCAN_BATCH_ROWS: usize = 1024;
 
 /// How often such a scan looks at its budget while it waits.
 pub const LOG_SCAN_CHECK_MS: u64 = 20;
+
+/// How long a player's query that is over its rate waits for its refusal, so that asking again at
+/// once costs the server little.
+pub const QUERY_REFUSAL_DELAY_MS: u64 = 250;
+
+// Work beside play.
+
+/// How long a backup, or a player's query, runs before it rests.
+pub const PACE_BURST_MS: u64 = 2;
+
+/// How long it then rests, which leaves it a sixth of a core.
+pub const PACE_REST_MS: u64 = 10;

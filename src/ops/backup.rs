@@ -110,6 +110,15 @@ pub fn save(
     path: &Path,
     fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<Label, OpsError> {
+    save_gently(path, fill, || {})
+}
+
+/// Likewise, calling `rest` between the records that it reads back.
+pub fn save_gently(
+    path: &Path,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    mut rest: impl FnMut(),
+) -> Result<Label, OpsError> {
     let is_other = |file: fs::Metadata| !file.is_file() || (file.len() > 0 && !is_backup(path));
     if fs::metadata(path).is_ok_and(is_other) {
         let path = path.display();
@@ -124,7 +133,10 @@ pub fn save(
         fill(&mut out).and_then(|()| out.0.sync_all()).doing("write", path)?;
         // The check is then of what the drive holds. Where that cannot be had, it is of the cache.
         _ = rustix::fs::fadvise(&out.0, 0, None, rustix::fs::Advice::DontNeed);
-        let label = check(&draft)?;
+        let label = each_record(&draft, |_, _| {
+            rest();
+            Ok(())
+        })?;
         fs::rename(&draft, path)
             .and_then(|()| File::open(dir)?.sync_all())
             .doing("create", path)?;
@@ -137,11 +149,6 @@ pub fn save(
 pub fn is_backup(path: &Path) -> bool {
     let mut magic = [0; MAGIC.len()];
     File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok() && magic == MAGIC
-}
-
-/// Checks that a backup is whole and unpacks, without holding the world in memory.
-pub fn check(path: &Path) -> Result<Label, OpsError> {
-    each_record(path, |_, _| Ok(()))
 }
 
 /// Checks a backup, and builds the world that it holds.

@@ -15,6 +15,7 @@ use worldkeep_schema::Timestamp;
 
 use super::{Image, OpsError, backup};
 use crate::log::Context;
+use crate::runtime::Pace;
 
 const STAMP: &str = "%Y%m%dT%H%M%SZ";
 
@@ -32,10 +33,12 @@ pub struct BackupSchedule {
 struct Stoppable<'a> {
     out: &'a mut dyn Write,
     may_go_on: &'a dyn Fn() -> io::Result<()>,
+    pace: Pace,
 }
 
 impl Write for Stoppable<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.pace.rest();
         (self.may_go_on)().and_then(|()| self.out.write(bytes))
     }
 
@@ -97,7 +100,12 @@ impl BackupSchedule {
         partial.iter().try_for_each(|path| fs::remove_file(path).doing("remove", path))?;
         let stamp = jiff::Timestamp::from_microsecond(now.0).unwrap_or_default().strftime(STAMP);
         let path = dir.join(format!("{world}-{stamp}-{log_id:08x}.backup"));
-        backup::save(&path, |out| backup::write(world, image, Stoppable { out, may_go_on }))?;
+        let (pace, mut checking) = (Pace::default(), Pace::default());
+        backup::save_gently(
+            &path,
+            |out| backup::write(world, image, Stoppable { out, may_go_on, pace }),
+            || checking.rest(),
+        )?;
         let others = older.iter().map(|backup| &backup.1).filter(|old| **old != path).rev();
         for old in others.skip(self.keep.get() - 1) {
             fs::remove_file(old).doing("remove", old)?;

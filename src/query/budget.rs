@@ -13,6 +13,7 @@ use crate::limits::{
     SQL_MEMORY_BYTES_DEFAULT, SQL_RESULT_BYTES_DEFAULT, SQL_RESULT_ROWS_DEFAULT,
     SQL_RULE_MEMORY_BYTES, SQL_STEPS_PER_CHECK,
 };
+use crate::runtime::Pace;
 
 /// What one run of a statement may spend. The default has no deadline.
 #[derive(Debug, Clone)]
@@ -25,6 +26,8 @@ pub struct Budget {
     pub result_rows: usize,
     /// The most that the result's values may take in memory.
     pub result_bytes: usize,
+    /// Whether the run keeps to a [`Pace`], so that it takes little from play.
+    pub is_paced: bool,
     /// Stops the run once another thread sets it.
     pub cancel: Option<Arc<AtomicBool>>,
 }
@@ -36,6 +39,7 @@ impl Default for Budget {
             memory_bytes: SQL_MEMORY_BYTES_DEFAULT,
             result_rows: SQL_RESULT_ROWS_DEFAULT,
             result_bytes: SQL_RESULT_BYTES_DEFAULT,
+            is_paced: false,
             cancel: None,
         }
     }
@@ -58,6 +62,7 @@ impl Budget {
 pub(crate) struct Meter<'a> {
     budget: &'a Budget,
     steps_left: usize,
+    pace: Option<Pace>,
     free_bytes: Rc<Cell<usize>>,
     /// The rules' memory, or while they run, the viewer's.
     other_free_bytes: Rc<Cell<usize>>,
@@ -68,7 +73,13 @@ impl<'a> Meter<'a> {
         let [free_bytes, other_free_bytes] =
             [budget.memory_bytes, budget.memory_bytes.max(SQL_RULE_MEMORY_BYTES)]
                 .map(|bytes| Rc::new(Cell::new(bytes)));
-        Self { budget, steps_left: 0, free_bytes, other_free_bytes }
+        Self {
+            budget,
+            steps_left: 0,
+            pace: budget.is_paced.then(Pace::default),
+            free_bytes,
+            other_free_bytes,
+        }
     }
 
     /// Changes between the viewer's memory and the rules'. If they shared it, a viewer who had
@@ -86,6 +97,7 @@ impl<'a> Meter<'a> {
             return Ok(());
         }
         self.steps_left = SQL_STEPS_PER_CHECK;
+        self.pace.iter_mut().for_each(Pace::rest);
         self.budget.check()
     }
 

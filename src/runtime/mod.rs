@@ -2,10 +2,12 @@
 
 mod clock;
 mod linked;
+mod pace;
 mod scheduler;
 mod wasm;
 
 pub(crate) use clock::Clock;
 pub use linked::LinkedModules;
+pub use pace::Pace;
 pub use scheduler::Scheduler;
 pub use wasm::{LoadError, WasmOptions, WasmRuntime};

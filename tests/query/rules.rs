@@ -189,3 +189,10 @@ fn running_out_of_memory_tells_nothing_of_a_hidden_row() {
         assert_eq!(hit, miss, "with {bytes} bytes");
     }
 }
+
+#[test]
+fn an_inner_column_with_no_fields_does_not_hide_an_outer_table() {
+    let sql =
+        "SELECT id FROM chest guild WHERE EXISTS (SELECT 1 FROM member WHERE guild = guild.id)";
+    assert_eq!(world(&[]).show(sql), "1; 2");
+}

@@ -36,6 +36,9 @@ fn decode(input: &[u8]) -> Verdict {
         for entity in view.entities() {
             assert!(view.entity(entity.handle()).is_some());
         }
+        let width = view.columns().len();
+        assert!(view.values().unwrap().iter().all(|row| row.len() == width));
+        _ = view.results::<(u64,)>();
         // A name leads to the first table that has it.
         let named = |name| view.tables().iter().find(|table| table.name == name);
         for table in ["body", "badge"].into_iter().filter_map(named) {
@@ -107,5 +110,14 @@ fn seeds() -> Vec<Vec<u8>> {
         Notice::Event(&badge[1..]),
         Notice::EventsMissed(2),
     ]);
-    vec![parts::join(in_area), parts::join([&in_table, &in_table])]
+    let columns =
+        r#"{"names": ["a", "b", "c", "d"], "parts": [[1, true]], "order": 1, "integers": [1]}"#;
+    let in_result = message(&[
+        Notice::Opened(table, &both),
+        Notice::In(table),
+        Notice::Columns(columns),
+        Notice::Put(Handle(0), &entity),
+        Notice::Put(Handle(1), &[&body[..], &[0]].concat()),
+    ]);
+    vec![in_result, parts::join(in_area), parts::join([&in_table, &in_table])]
 }

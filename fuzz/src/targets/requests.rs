@@ -36,6 +36,7 @@ pub(super) fn area(focus: Focus) -> Query {
 fn seeds() -> Vec<Vec<u8>> {
     let queries = [
         Query::Table("badge".into()),
+        Query::sql_with("SELECT name FROM badge WHERE id < $1", &[&7]),
         area(Focus::Point { space: 1, x: 2.0, y: -3.0 }),
         area(Focus::Entity(vec![1, 0, 0, 0])),
         area(Focus::Sender { table: "player".into(), column: "identity".into() }),

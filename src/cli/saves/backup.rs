@@ -8,6 +8,7 @@ use serde_json::json;
 use ureq::http::Method;
 use worldkeep::history::Moment;
 use worldkeep::ops::backup;
+use worldkeep::runtime::Pace;
 
 use super::Place;
 use crate::cli::Output;
@@ -35,7 +36,12 @@ pub fn run(Args { world, file, place }: &Args, output: Output) -> Result<()> {
             worldkeep::server::yield_to_play();
             let mut body =
                 place.remote.stream(Method::GET, &(world_path(world) + "/backup"), Vec::new())?;
-            backup::save(file, |out| std::io::copy(&mut body, out).map(drop))?
+            let mut pace = Pace::default();
+            backup::save_gently(
+                file,
+                |out| std::io::copy(&mut body, out).map(drop),
+                || pace.rest(),
+            )?
         }
     };
     let (bytes, shown) = (std::fs::metadata(file)?.len(), file.display());

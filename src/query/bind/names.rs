@@ -203,7 +203,14 @@ impl Binder<'_> {
             }
             let columns = scope.tables.iter().flat_map(InScope::unmerged);
             if let Some(typed) = pick(first, columns.map(|(name, typed)| (typed, &**name)))? {
-                return Ok((level, typed.clone(), 1));
+                // In `guild.id`, an inner column with no fields does not hide an outer table.
+                let has_fields =
+                    matches!(typed.kind.ty(), Some(Type::Struct { .. } | Type::Enum { .. }));
+                let mut outer = self.scopes[..level].iter().flat_map(|scope| &scope.tables);
+                if path.len() == 1 || has_fields || !outer.any(|table| matches(first, &table.name))
+                {
+                    return Ok((level, typed.clone(), 1));
+                }
             }
             if lacking.is_some() {
                 break;

@@ -25,6 +25,11 @@ impl<'a> Fuel<'a> {
         self.meter.step(steps)
     }
 
+    #[inline]
+    pub fn swap_memory(&mut self) {
+        self.meter.swap_memory();
+    }
+
     pub fn lease(&self) -> Lease {
         self.meter.lease()
     }

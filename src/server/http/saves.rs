@@ -1,6 +1,7 @@
 //! The routes that save, back up and fork a world.
 
 use std::io::{self, BufWriter, Write};
+use std::sync::atomic::Ordering;
 
 use axum::body::{Body, Bytes};
 use axum::extract::State;
@@ -15,6 +16,7 @@ use super::{Answer, Server, aside};
 use crate::history::Moment;
 use crate::limits::{BACKUP_PIECE_BYTES, BACKUP_PIECES_QUEUED_MAX};
 use crate::ops::backup;
+use crate::runtime::Pace;
 use crate::server::Refusal;
 use crate::server::access::to;
 use crate::server::background::yield_to_play;
@@ -32,11 +34,12 @@ pub(super) async fn save(
     aside(move || Ok(json!(shared.worlds.get(&name)?.save()?))).await
 }
 
-/// A response's body, which holds its writer back while the client is not reading.
-struct Pieces(mpsc::Sender<Bytes>);
+/// A response's body, which holds its writer back while the client is not reading, and to any pace.
+struct Pieces(mpsc::Sender<Bytes>, Option<Pace>);
 
 impl Write for Pieces {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.1.iter_mut().for_each(Pace::rest);
         let sent = self.0.blocking_send(Bytes::copy_from_slice(bytes));
         sent.map(|()| bytes.len()).map_err(|_| io::ErrorKind::BrokenPipe.into())
     }
@@ -55,13 +58,14 @@ pub(super) async fn backup(
     let image = tokio::task::spawn_blocking(move || world.image()).await;
     let image = image.map_err(|why| Refusal::Unavailable(why.to_string()))??;
     let (sender, mut pieces) = mpsc::channel(BACKUP_PIECES_QUEUED_MAX);
+    let pace = (shared.players.load(Ordering::Relaxed) > 0).then(Pace::default);
     let write = move || {
         yield_to_play();
         // It fails only if the client has gone. What that has is cut short, and does not verify.
         _ = backup::write(
             &name,
             &image,
-            BufWriter::with_capacity(BACKUP_PIECE_BYTES, Pieces(sender)),
+            BufWriter::with_capacity(BACKUP_PIECE_BYTES, Pieces(sender, pace)),
         );
     };
     let started = std::thread::Builder::new().name("backup".into()).spawn(write);

@@ -17,7 +17,8 @@ use super::lifecycle::Shared;
 use super::{Pass, Permission, Refusal, Role};
 use crate::history::Moment;
 use crate::limits::{
-    PLAYER_RESULT_ROWS_MAX, PLAYER_UNREAD_BYTES_MAX, QUERIES_WAITING_MAX, QUERY_STACK_BYTES,
+    PLAYER_RESULT_ROWS_MAX, PLAYER_UNREAD_BYTES_MAX, QUERIES_WAITING_MAX, QUERY_REFUSAL_DELAY_MS,
+    QUERY_STACK_BYTES,
 };
 use crate::query::{Budget, Context};
 
@@ -135,13 +136,18 @@ impl Shared {
         } else {
             Permission::ReadEverything
         })?;
-        let (world, place) = (self.worlds.get(world)?, self.gate.begin_query(pass)?);
+        let (world, place) = (self.worlds.get(world)?, self.gate.begin_query(pass));
+        if place.is_err() {
+            tokio::time::sleep(Duration::from_millis(QUERY_REFUSAL_DELAY_MS)).await;
+        }
+        let place = place?;
         let (lane, mut budget) = self.queries.lane_and_budget(caller.role);
         let _admitted = lane.admitted.try_acquire().map_err(|_| Refusal::Overloaded)?;
         let deadline = budget.deadline.expect("every budget has one").into();
         let turn = tokio::time::timeout_at(deadline, lane.running.clone().acquire_owned()).await;
         let turn = turn.map_err(|_| Refusal::Overloaded)?;
 
+        budget.is_paced = caller.role == Role::Player && self.players.load(Ordering::Relaxed) > 0;
         budget.cancel = Some(cancel.clone());
         let (mut guard, (reply, answer)) = (CancelOnDrop(Some(cancel)), oneshot::channel());
         let run = move || {

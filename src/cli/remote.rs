@@ -22,13 +22,13 @@ pub struct Remote {
         default_value = "http://127.0.0.1:7700",
         value_name = "URL"
     )]
-    server: String,
+    pub server: String,
     /// A token; the owner's is in the server's DIR/admin.token
     #[arg(long, env = "WORLDKEEP_TOKEN", hide_env_values = true)]
-    token: Option<String>,
+    pub token: Option<String>,
     /// PEM certificates to trust for an https server [default: the public authorities]
     #[arg(long, env = "WORLDKEEP_CA", value_name = "FILE")]
-    ca: Option<PathBuf>,
+    pub ca: Option<PathBuf>,
 }
 
 /// Text as one part of a URL, whatever it holds.

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{ErrorKind, Write};
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -13,7 +12,7 @@ use serde_json::Value;
 use worldkeep_client::transport::Transport;
 use worldkeep_client::{Change, Client, Event, Handle, Query, TxnId, View};
 
-use super::remote::printable;
+use super::remote::{Remote, printable};
 use super::signals;
 
 /// The longest that Ctrl-C goes unnoticed.
@@ -29,20 +28,8 @@ pub struct Args {
     /// The value of the next parameter; repeat it for each
     #[arg(long = "param", value_name = "VALUE", allow_hyphen_values = true)]
     parameters: Vec<String>,
-    /// The server's URL
-    #[arg(
-        long,
-        env = "WORLDKEEP_SERVER",
-        default_value = "http://127.0.0.1:7700",
-        value_name = "URL"
-    )]
-    server: String,
-    /// A token [default: a new guest's]
-    #[arg(long, env = "WORLDKEEP_TOKEN", hide_env_values = true)]
-    token: Option<String>,
-    /// PEM certificates to trust for an https server [default: the public authorities]
-    #[arg(long, env = "WORLDKEEP_CA", value_name = "FILE")]
-    ca: Option<PathBuf>,
+    #[command(flatten)]
+    remote: Remote,
 }
 
 /// What has been printed, and what has happened since.
@@ -134,7 +121,8 @@ impl Journal {
     }
 }
 
-pub fn run(Args { world, text, parameters, server, token, ca }: &Args) -> Result<()> {
+pub fn run(Args { world, text, parameters, remote }: &Args) -> Result<()> {
+    let Remote { server, token, ca } = remote;
     let scheme = if server.contains("://") { "" } else { "http://" };
     let target =
         ServerInfo::fetch(&format!("{scheme}{server}"), ca.as_deref())?.target(Transport::Quic)?;

@@ -2,9 +2,9 @@
 
 use worldkeep_net::wire::{
     Ack, Area, BLOCK_ENTITIES_MAX, Block, CallId, DatagramHead, Focus, Handle, Lane, LaneKind,
-    Notice, Query, Reply, Request, Section, ViewId, put_block, put_view,
+    Notice, Query, Reply, Request, Resume, Section, ViewId, put_block, put_view,
 };
-use worldkeep_schema::{Identity, Reader, TxnId};
+use worldkeep_schema::{Identity, Reader, Timestamp, TxnId};
 
 /// SplitMix64.
 struct Draws(u64);
@@ -40,11 +40,36 @@ fn requests() -> Vec<(Request<'static>, &'static str)> {
         let area = Area { table, components, focus, enter_radius: 1.0, leave_radius: 2.0 };
         Request::Subscribe(ViewId(7), Query::Area(area).into())
     };
+    let resume = Some(Resume { key: &[8], first: 300, count: 3, sent_after: Timestamp(9) });
     vec![
-        (Request::Hello { version: 1, world: "w", token: "tk" }, "01 01 0177 02746b"),
+        (Request::Hello { version: 1, world: "w", token: "tk", resume: None }, "01 01 0177 02746b"),
+        (
+            Request::Hello { version: 1, world: "w", token: "tk", resume },
+            "0a 01 0177 02746b 0108 ac02 03 0900000000000000",
+        ),
+        (Request::Ping(5), "09 05"),
+        (
+            Request::Call { reducer: 1, args: &[], reply: Reply::WithUpdate, has_receipt: true },
+            "07 01 00",
+        ),
+        (
+            Request::Call { reducer: 1, args: &[], reply: Reply::AtOnce, has_receipt: true },
+            "08 01 00",
+        ),
         (Request::Declare { name: "go", signature: "[]" }, "02 02676f 025b5d"),
-        (Request::Call { reducer: 300, args: &[9], reply: Reply::WithUpdate }, "03 ac02 0109"),
-        (Request::Call { reducer: 0, args: &[], reply: Reply::AtOnce }, "04 00 00"),
+        (
+            Request::Call {
+                reducer: 300,
+                args: &[9],
+                reply: Reply::WithUpdate,
+                has_receipt: false,
+            },
+            "03 ac02 0109",
+        ),
+        (
+            Request::Call { reducer: 0, args: &[], reply: Reply::AtOnce, has_receipt: false },
+            "04 00 00",
+        ),
         (Request::Subscribe(ViewId(7), Query::Table("t".into()).into()), "05 07 01 0174"),
         (
             area(Focus::Point { space: 5, x: 0.5, y: -2.0 }),
@@ -67,8 +92,15 @@ fn notices() -> Vec<(Notice<'static>, &'static str)> {
     let identity = Identity(std::array::from_fn(|at| at as u8));
     vec![
         (
-            Notice::Welcome { version: 1, identity, token: "tk", tick_ms: 50 },
-            "01 01 02746b 000102030405060708090a0b0c0d0e0f 32",
+            Notice::Welcome {
+                version: 1,
+                identity,
+                token: "tk",
+                tick_ms: 50,
+                time: Timestamp(9),
+                key: &[8],
+            },
+            "01 01 02746b 000102030405060708090a0b0c0d0e0f 32 0900000000000000 0108",
         ),
         (Notice::Committed(CallId(1), TxnId(u64::MAX)), "02 01 ffffffffffffffffff01"),
         (Notice::Failed(CallId(2), "no"), "03 02 026e6f"),
@@ -83,6 +115,9 @@ fn notices() -> Vec<(Notice<'static>, &'static str)> {
         (Notice::EventsMissed(5), "0c 05"),
         (Notice::Ready, "0d"),
         (Notice::Columns("{}"), "0e 027b7d"),
+        (Notice::Receipts(TxnId(9), &[1, 2, 0]), "0f 09 03 010200"),
+        (Notice::Pong(5, Timestamp(9)), "10 05 0900000000000000"),
+        (Notice::Rejected("no"), "11 026e6f"),
     ]
 }
 

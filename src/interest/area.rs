@@ -45,7 +45,6 @@ pub(super) struct AreaView {
     /// The squared distance of the last near neighbour, as last found.
     pub near_squared: f32,
     is_ready: bool,
-    is_ready_with_no_focus: bool,
     /// While the client is not being served: the tick it has, and its entities, sorted.
     paused: Option<(u32, Vec<Handle>)>,
 }
@@ -81,7 +80,6 @@ impl AreaView {
             is_owed: false,
             near_squared: 0.0,
             is_ready: false,
-            is_ready_with_no_focus: plan.is_of_select,
             paused: None,
         }
     }
@@ -176,7 +174,7 @@ impl AreaView {
             self.write_step(version, grid, (old, before), &mut exact);
         }
         let is_full = new.reach_squared == self.radius * self.radius;
-        if !self.is_ready && (is_full || self.is_ready_with_no_focus && self.anchor.is_none()) {
+        if !self.is_ready && (is_full || self.anchor.is_none()) {
             self.is_ready = true;
             Notice::Ready.encode(exact.out);
         }

@@ -35,7 +35,6 @@ pub(super) struct AreaPlan {
     pub leave_radius: f32,
     /// Half the sides of a box around the centre, from which the radii are measured.
     pub extent: [f32; 2],
-    pub is_of_select: bool,
 }
 
 fn lanes(version: &Version, tables: &[TableId]) -> usize {
@@ -72,14 +71,7 @@ impl AreaPlan {
             && !matches!(centre, Centre::Fixed(at) if !is_on_the_grid(at.x) || !is_on_the_grid(at.y))
             && lanes(version, &tables) <= AREA_LANES_MAX;
         tables[1..].sort_unstable();
-        fits.then_some(Self {
-            tables,
-            centre,
-            enter_radius,
-            leave_radius,
-            extent,
-            is_of_select: true,
-        })
+        fits.then_some(Self { tables, centre, enter_radius, leave_radius, extent })
     }
 }
 
@@ -153,8 +145,8 @@ pub(super) fn plan_area(
         follow.guard = Guard::of(version, follow.table, who.viewer());
         is_shared &= follow.guard.is_some();
     }
-    let (extent, is_of_select) = ([0.0; 2], false);
-    Ok((AreaPlan { tables, centre, enter_radius, leave_radius, extent, is_of_select }, is_shared))
+    let extent = [0.0; 2];
+    Ok((AreaPlan { tables, centre, enter_radius, leave_radius, extent }, is_shared))
 }
 
 fn plan_centre(

@@ -76,3 +76,9 @@ pub const LOG_LINE_BYTES_MAX: usize = 16 << 10;
 
 /// Lines and timing spans from one call. Further ones are dropped, apart from one error.
 pub const LOG_LINES_PER_CALL_MAX: usize = 256;
+
+/// How long a client may be away and still learn how its last calls went.
+pub const RECEIPT_KEPT_MS: i64 = 3_600_000;
+
+/// How far the time on a connection's receipts may lag. Moving it costs a change to an index.
+pub const RECEIPT_TOUCH_MS: i64 = 60_000;

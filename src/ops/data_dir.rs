@@ -8,7 +8,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use worldkeep_schema::{Timestamp, TxnId};
+use worldkeep_schema::TxnId;
 
 use super::{Image, OpsError, StoredWorld};
 use crate::history::{Keeper, WorldFiles, append_load, create_log};
@@ -100,7 +100,7 @@ impl WorldDirs {
     pub fn move_aside(&self, name: &str) -> Result<PathBuf, DiskError> {
         let (disk, bin) = (&self.disk, self.data.join("deleted"));
         disk.create_dir(&bin).doing("create", &bin)?;
-        let target = bin.join(format!("{name}-{}", Clock::after(Timestamp(0)).now().0));
+        let target = bin.join(format!("{name}-{}", Clock::system().0));
         (fs::rename(self.root().join(name), &target).and_then(|()| disk.sync_dir(&bin)))
             .and_then(|()| disk.sync_dir(&self.root()))
             .doing("move the world to", &target)?;

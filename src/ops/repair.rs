@@ -8,7 +8,6 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use worldkeep_schema::Timestamp;
 
 use super::verify::Audit;
 use super::{OpsError, StoredWorld};
@@ -134,7 +133,7 @@ impl StoredWorld<'_> {
                 return Err(OpsError::Refused(why));
             }
         };
-        let stamp = Clock::after(Timestamp(0)).now().0;
+        let stamp = Clock::system().0;
         let aside =
             Aside { files: &self.files, dir: self.files.dir().join(format!("damaged/{stamp}")) };
         plan.files.iter().try_for_each(|file| aside.link(file))?;

@@ -16,9 +16,14 @@ impl Clock {
         Self { base: (earliest, Instant::now()) }
     }
 
-    pub fn now(&mut self) -> Timestamp {
+    /// The system's time, which may go back.
+    pub fn system() -> Timestamp {
         let since_epoch = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH);
-        self.read(Timestamp(since_epoch.unwrap_or_default().as_micros() as i64), Instant::now())
+        Timestamp(since_epoch.unwrap_or_default().as_micros() as i64)
+    }
+
+    pub fn now(&mut self) -> Timestamp {
+        self.read(Self::system(), Instant::now())
     }
 
     fn read(&mut self, system: Timestamp, instant: Instant) -> Timestamp {

@@ -7,7 +7,9 @@ use std::sync::{Arc, Mutex};
 
 use worldkeep_net::transport::{ConnId, Waker};
 use worldkeep_net::wire::CallId;
+use worldkeep_schema::Identity;
 
+use super::connection::Key;
 use super::health::lock;
 use super::{Pass, Refusal, World};
 use crate::interest::Parcel;
@@ -19,6 +21,14 @@ pub(super) enum Delivery {
     Parcel(Parcel, #[expect(dead_code, reason = "held for its count")] Arc<()>),
     /// An issuer's token has been checked.
     SignedIn(ConnId, Box<Result<Pass, Refusal>>),
+    /// Close this connection if it is this identity's, and then tell the one that takes over.
+    Supersede {
+        old: Key,
+        who: Identity,
+        new: (u16, ConnId),
+    },
+    /// The connection that this one takes over from has handed in its last call.
+    Superseded(ConnId),
     /// Close every connection to this world.
     Deleted(Arc<World>),
     /// Close every connection for this reason, and end.

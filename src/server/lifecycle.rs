@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 use tokio_rustls::TlsAcceptor;
 use worldkeep_net::transport::{Certificate, Limits, Listen, Node, Target, Transport, Trust};
-use worldkeep_schema::Timestamp;
 
 use super::access::{Gate, acceptor};
 use super::health::Health;
@@ -144,7 +143,7 @@ impl Server {
         };
         let worlds = Worlds::new(&data, surroundings);
         let (tick_ms, players) = (policy.tick_ms, AtomicUsize::new(0));
-        let next_connection = AtomicU64::new(Clock::after(Timestamp(0)).now().0 as u64);
+        let next_connection = AtomicU64::new(Clock::system().0 as u64);
         let shared = Arc::new(Shared {
             gate,
             tls: config.access.tls.then(|| acceptor(&certificate)),

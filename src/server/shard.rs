@@ -11,10 +11,11 @@ use std::time::{Duration, Instant};
 
 use slab::Slab;
 use worldkeep_net::transport::{self, ConnId, Event, Node};
-use worldkeep_net::wire::CallId;
+use worldkeep_net::wire::{CallId, Notice};
+use worldkeep_schema::Identity;
 
 use super::World;
-use super::connection::{Connection, Desk};
+use super::connection::{Connection, Desk, Fault, Key};
 use super::inbox::Delivery;
 use super::lifecycle::Shared;
 use super::staged::Staged;
@@ -106,6 +107,8 @@ impl Shard {
                     Delivery::SignedIn(id, pass) => {
                         self.visit(id, |connection, desk| connection.handle_signed_in(desk, *pass))
                     }
+                    Delivery::Supersede { old, who, new } => self.supersede(old, who, new),
+                    Delivery::Superseded(id) => self.visit(id, Connection::handle_superseded),
                     Delivery::Deleted(world) => self.evict(&world),
                     Delivery::Parcel(parcel, _) => self.send_parcel(&parcel)?,
                     Delivery::Stop(reason) => return self.say_goodbye(&reason),
@@ -165,7 +168,6 @@ impl Shard {
                 if let Some(connection) = slot.and_then(|slot| slot.take_if(|c| c.id == conn)) {
                     tracing::debug!("a connection ended: {reason:?}");
                     connection.handle_closed(&mut desk);
-                    desk.shared.players.fetch_sub(1, Ordering::Relaxed);
                 }
             }
         })
@@ -210,12 +212,33 @@ impl Shard {
         let refused: Vec<_> =
             self.staged.iter_mut().filter_map(|(_, staged)| staged.hand_over()).collect();
         self.staged.retain(|_, staged| staged.players > 0);
-        for (tickets, outcome) in &refused {
-            self.answer(tickets.iter().filter_map(|ticket| match ticket {
-                Ticket::Player { conn, call, .. } => Some((*conn, *call, outcome)),
-                _ => None,
-            }));
+        for (tickets, refusal) in &refused {
+            let reason = refusal.to_string();
+            for ticket in tickets {
+                if let Ticket::Player { conn, call, .. } = ticket
+                    && let Some(connection) = self.connections.touch(*conn)
+                {
+                    connection.handle_refusal(*call, refusal, &reason);
+                }
+            }
         }
+    }
+
+    fn supersede(&mut self, old: Key, who: Identity, (shard, new): (u16, ConnId)) {
+        let slot = self.connections.slots.get_mut(old.conn.index());
+        if let Some(connection) = slot.and_then(|slot| slot.take_if(|c| c.is(old.connection, who)))
+        {
+            self.node.close(connection.id, "the client has connected again");
+            let (shared, staged) = (&*self.shared, &mut self.staged);
+            connection.handle_closed(&mut Desk {
+                shard: self.index,
+                shared,
+                staged,
+                now: Instant::now(),
+            });
+        }
+        self.hand_over();
+        self.shared.inboxes[usize::from(shard)].deliver(Delivery::Superseded(new));
     }
 
     fn answer<'a>(&mut self, outcomes: impl Iterator<Item = (ConnId, CallId, &'a Outcome)>) {
@@ -233,7 +256,8 @@ impl Shard {
         for connection in self.connections.slots.iter_mut().flatten() {
             if connection.world().is_some_and(|key| Arc::ptr_eq(&self.staged[key].world, world)) {
                 send_waiting(&mut self.node, connection);
-                self.node.close(connection.id, "the world has been deleted");
+                connection.fault = Some("the world has been deleted".into());
+                close_for_fault(&mut self.node, connection);
             }
         }
     }
@@ -319,8 +343,13 @@ impl Shard {
 }
 
 fn close_for_fault(node: &mut Node, connection: &Connection) {
-    if let Some(fault) = &connection.fault {
-        node.close(connection.id, fault);
+    if let Some(Fault { reason, is_final }) = &connection.fault {
+        if *is_final {
+            let mut notice = Vec::new();
+            Notice::Rejected(reason).encode(&mut notice);
+            node.send_reliable(connection.id, &notice);
+        }
+        node.close(connection.id, reason);
     }
 }
 

@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use slab::Slab;
 
-use super::World;
 use super::world::{Calls, Control, Ticket};
+use super::{Refusal, World};
 use crate::interest::SessionId;
-use crate::txn::Outcome;
 
 pub(super) struct Staged {
     pub world: Arc<World>,
@@ -61,7 +60,7 @@ impl Staged {
     }
 
     /// Gives everything to the world. Returns the calls that it would not take, and why.
-    pub fn hand_over(&mut self) -> Option<(Vec<Ticket>, Outcome)> {
+    pub fn hand_over(&mut self) -> Option<(Vec<Ticket>, Refusal)> {
         // Controls go first: an outcome must find its session in the fan-out.
         if !self.controls.is_empty() {
             self.world.control(&mut self.controls);
@@ -69,7 +68,7 @@ impl Staged {
         let submit = |calls: &mut Calls, may_refuse| {
             let refusal =
                 (!calls.is_empty()).then(|| self.world.submit(calls, may_refuse).err())??;
-            Some((calls.take_first(calls.tickets.len()), Err(refusal.to_string().into())))
+            Some((calls.take_first(calls.tickets.len()), refusal))
         };
         let refused = submit(&mut self.calls, true);
         // A world that is stopping runs these hooks when it next starts.

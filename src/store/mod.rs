@@ -36,7 +36,7 @@ pub(crate) use ordered::{KeyRange, KeySet};
 pub(crate) use published::Published;
 pub(crate) use shape::{IndexRole, Key, Parts, Shape};
 pub(crate) use side_index::SideIndex;
-pub(crate) use system::{BY_DUE, BY_ID, TimerRow};
+pub(crate) use system::{BY_DUE, BY_ID, BY_TOUCHED, TimerRow};
 pub use table::{Row, Table};
 pub(crate) use table::{RowId, append_value};
 pub use version::Version;

@@ -9,13 +9,15 @@ use worldkeep_schema::{
 /// A timer: its id, when it is next due, its period or 0, its reducer's name and the arguments.
 pub(crate) type TimerRow = (TimerId, Timestamp, Duration, String, Bytes);
 
-/// The primary key of either table.
+/// The primary key of each table.
 pub(crate) const BY_ID: IndexId = IndexId(0);
 /// The timers in the order they are due.
 pub(crate) const BY_DUE: IndexId = IndexId(1);
+/// The receipts in the order they were last written.
+pub(crate) const BY_TOUCHED: IndexId = IndexId(1);
 
-/// The timers, then the connections whose disconnect hook is still to run.
-pub(super) fn definitions() -> [TableDef; 2] {
+/// The timers, the connections whose disconnect hook is still to run, and the receipts for calls.
+pub(super) fn definitions() -> [TableDef; 3] {
     let index = |name: &str, kind, column| IndexDef {
         name: name.into(),
         kind,
@@ -39,5 +41,21 @@ pub(super) fn definitions() -> [TableDef; 2] {
         indexes: vec![index("id", IndexKind::Primary, 0)],
         ..TableDef::default()
     };
-    [timers, connections]
+    let receipts = TableDef {
+        name: "$receipt".into(),
+        columns: vec![
+            ColumnDef::new("connection", Type::U64),
+            ColumnDef::new("identity", Type::Identity),
+            ColumnDef::new("touched", Type::Timestamp),
+            ColumnDef::new("next", Type::U64),
+            ColumnDef::new("failed_low", Type::U128),
+            ColumnDef::new("failed_high", Type::U128),
+        ],
+        indexes: vec![
+            index("connection", IndexKind::Primary, 0),
+            index("touched", IndexKind::Ordered, 2),
+        ],
+        ..TableDef::default()
+    };
+    [timers, connections, receipts]
 }

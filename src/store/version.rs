@@ -147,4 +147,8 @@ impl Version {
     pub(crate) fn connections_id(&self) -> TableId {
         TableId(self.timers_id().0 + 1)
     }
+
+    pub(crate) fn receipts_id(&self) -> TableId {
+        TableId(self.timers_id().0 + 2)
+    }
 }

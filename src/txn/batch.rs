@@ -18,6 +18,8 @@ pub(super) const NO_REDUCER: ReducerId = ReducerId(u16::MAX);
 pub enum Cause {
     /// A client asked, or a tick is due.
     Request,
+    /// A client asked, under this receipt number. If the reducer succeeds, that is recorded.
+    Receipted(u64),
     /// A timer is due. It ends or moves on even if the reducer fails.
     Timer(TimerId),
     /// A player has connected. The connection is recorded unless the reducer fails.
@@ -25,6 +27,14 @@ pub enum Cause {
     /// A connection has ended. The reducer runs only if it is on record, and the record goes
     /// even if the reducer fails.
     Disconnect,
+}
+
+impl Cause {
+    /// Whether someone asked for the call, with or without a receipt.
+    #[inline]
+    pub fn is_request(self) -> bool {
+        matches!(self, Self::Request | Self::Receipted(_))
+    }
 }
 
 /// Where a call comes from.

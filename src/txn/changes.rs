@@ -125,7 +125,7 @@ impl<'a> Entry<'a> {
                 let cause = match (call.origin.cause, def.map(|def| def.trigger)) {
                     (Cause::Request, Some(Trigger::Tick { .. })) => "tick",
                     (Cause::Request, None) => "sql",
-                    (Cause::Request, _) => "call",
+                    (Cause::Request | Cause::Receipted(_), _) => "call",
                     (Cause::Timer(_), _) => "timer",
                     (Cause::Connect, _) => "connect",
                     (Cause::Disconnect, _) => "disconnect",

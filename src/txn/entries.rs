@@ -121,6 +121,7 @@ impl<'a> Records<'a> {
         }
         let cause = match (head & frame::HAS_CAUSE != 0).then(|| reader.byte()).transpose()? {
             None => Cause::Request,
+            Some(frame::RECEIPTED) => Cause::Receipted(reader.varint()?),
             Some(frame::TIMER) => Cause::Timer(TimerId::decode(reader)?),
             Some(frame::CONNECT) => Cause::Connect,
             Some(frame::DISCONNECT) => Cause::Disconnect,

@@ -12,7 +12,7 @@ use super::frame::BatchWriter;
 use super::planner::Planner;
 use super::speculate::{Window, Worker};
 use super::transaction::{Drawn, Journal, Tracking, Transaction};
-use super::{Batch, Committed, Outcome, Strategy};
+use super::{Batch, Cause, Committed, Outcome, Strategy};
 use crate::limits::{FRAME_BYTES_SOFT, LOG_LINE_BYTES_MAX, SLOW_FAILURE_MS};
 use crate::store::Version;
 
@@ -100,8 +100,11 @@ impl Ledger {
         let record_start = self.journal.effects.len();
         frame.open(&mut self.journal.effects, at, batch.cause(at), &call);
         let effects_start = self.journal.effects.len();
-        let result =
-            body(&mut Transaction::begin(&mut self.version, &mut self.journal, tracking), &call);
+        let mut txn = Transaction::begin(&mut self.version, &mut self.journal, tracking);
+        let result = body(&mut txn, &call);
+        if let (Cause::Receipted(number), Ok(())) = (batch.cause(at), &result) {
+            txn.write_receipt(number, &call);
+        }
         if self.journal.effects.len() > effects_start {
             frame.keep(&mut self.journal.effects, at, &call);
             self.version.txn.0 += 1;

@@ -26,6 +26,7 @@ pub(super) const GAP_SHIFT: u32 = 2;
 pub(super) const TIMER: u8 = 1;
 pub(super) const CONNECT: u8 = 2;
 pub(super) const DISCONNECT: u8 = 3;
+pub(super) const RECEIPTED: u8 = 4;
 
 /// A table, one of its columns, and the last number that the column drew.
 type Counter = (u16, u16, u64);
@@ -108,6 +109,10 @@ impl BatchWriter {
         }
         match cause {
             Cause::Request => {}
+            Cause::Receipted(number) => {
+                out.push(RECEIPTED);
+                put_varint(out, number);
+            }
             Cause::Timer(timer) => (TIMER, timer).encode(out),
             Cause::Connect => out.push(CONNECT),
             Cause::Disconnect => out.push(DISCONNECT),

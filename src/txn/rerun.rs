@@ -107,7 +107,11 @@ impl Rerun {
         journal.logs.clear();
         script.tables_read.clear();
         let mut txn = Transaction::begin(version, journal, Tracking::Rerun(script));
-        let outcome = txn.run(&**module, call.origin.cause, &batch.invocation(0, entry.time));
+        let invocation = batch.invocation(0, entry.time);
+        let outcome = txn.run(&**module, call.origin.cause, &invocation);
+        if let (super::Cause::Receipted(number), Ok(())) = (call.origin.cause, &outcome) {
+            txn.write_receipt(number, &invocation);
+        }
         journal.effects.push(END);
         journal.trim();
         outcome

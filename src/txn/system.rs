@@ -25,7 +25,7 @@ fn refuse<T>(why: String) -> Result<T, HostError> {
 }
 
 impl Transaction<'_> {
-    fn as_system<R>(&mut self, operation: impl FnOnce(&mut Self) -> R) -> R {
+    pub(super) fn as_system<R>(&mut self, operation: impl FnOnce(&mut Self) -> R) -> R {
         let visible = std::mem::replace(&mut self.visible_tables, usize::MAX);
         let result = operation(self);
         self.visible_tables = visible;
@@ -41,7 +41,7 @@ impl Transaction<'_> {
     ) -> Result<bool, HostError> {
         let table = self.version.connections_id();
         self.as_system(|this| match cause {
-            Cause::Request => Ok(true),
+            Cause::Request | Cause::Receipted(_) => Ok(true),
             Cause::Connect => {
                 this.insert(table, &mut (call.connection, call.sender).to_bytes()).map(|()| true)
             }

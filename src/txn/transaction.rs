@@ -117,7 +117,7 @@ impl<'a> Transaction<'a> {
         call: &Invocation<'_>,
     ) -> Result<(), Box<str>> {
         let mut undo_kept = 0;
-        if cause != Cause::Request {
+        if !cause.is_request() {
             if !self.open_call(cause, call).map_err(|why| why.0)? || call.reducer == NO_REDUCER {
                 return Ok(());
             }

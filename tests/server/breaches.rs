@@ -36,9 +36,15 @@ fn reason_for_closing(target: &Target, message: &[u8], datagram: Option<&[u8]>) 
 
 #[test]
 fn a_breach_costs_its_sender_the_connection_and_nobody_else_anything() {
-    let hello = |version, world| encoded(&[Request::Hello { version, world, token: "" }]);
+    let hello =
+        |version, world| encoded(&[Request::Hello { version, world, token: "", resume: None }]);
     let after_hello = |bytes: &[u8]| [&hello(VERSION, "bank"), bytes].concat();
-    let call = encoded(&[Request::Call { reducer: 0, args: &[], reply: Reply::AtOnce }]);
+    let call = encoded(&[Request::Call {
+        reducer: 0,
+        args: &[],
+        reply: Reply::AtOnce,
+        has_receipt: false,
+    }]);
     let flood = encoded(&vec![Request::Unsubscribe(ViewId(0)); 5000]);
     for transport in TRANSPORTS {
         let site = Site::new("bank");

@@ -100,7 +100,14 @@ fn seeds() -> Vec<Vec<u8>> {
         ]),
     ];
     let in_table = message(&[
-        Notice::Welcome { version: VERSION, identity, token: "token", tick_ms: 50 },
+        Notice::Welcome {
+            version: VERSION,
+            identity,
+            token: "token",
+            tick_ms: 50,
+            time: Default::default(),
+            key: &[1],
+        },
         Notice::Committed(CallId(0), txn),
         Notice::Failed(CallId(1), "no"),
         Notice::Refused(area, "no"),

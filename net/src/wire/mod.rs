@@ -10,9 +10,9 @@ mod query;
 mod request;
 
 pub use latest::{Ack, Block, DatagramHead, Lane, LaneKind, Section, put_block, put_view};
-pub use notice::Notice;
+pub use notice::{Notice, Receipt};
 pub use query::{Area, Focus, Query};
-pub use request::{Reply, Request};
+pub use request::{Reply, Request, Resume};
 
 /// The protocol version that this build speaks.
 pub const VERSION: u32 = 1;
@@ -38,6 +38,10 @@ pub const BLOCK_ENTITIES_MAX: usize = 128;
 /// A server gives a dropped entity's handle to no other for this many ticks. A client that is less
 /// far behind can therefore apply a datagram that has overtaken the reliable stream.
 pub const HANDLE_REST_TICKS: u32 = 1024;
+
+/// A client sends a call with a receipt only while its number is less than this far past the oldest
+/// one that is unanswered. The server remembers no more.
+pub const RECEIPT_WINDOW_CALLS: u32 = 256;
 
 /// Names a call on one connection: the first is 0, the next 1, and so on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -1,9 +1,32 @@
 //! What a server sends reliably. A client applies each message whole before it shows any of it.
 
-use worldkeep_schema::{Data, DecodeError, Identity, Reader, TxnId, put_bytes, put_varint};
+use worldkeep_schema::{
+    Data, DecodeError, Identity, Reader, Timestamp, TxnId, put_bytes, put_varint,
+};
 
 use super::request::head;
 use super::{CallId, Handle, ViewId};
+
+/// How a call went that a lost connection left unanswered.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Receipt {
+    /// It had no effect, nor had any later call. The client may send it again.
+    NotRun,
+    /// It is committed.
+    Committed,
+    /// It failed, and a later call committed. Its reason is not kept.
+    Failed,
+    /// It was so long ago that the server no longer knows.
+    Unknown,
+}
+
+impl From<u8> for Receipt {
+    fn from(byte: u8) -> Self {
+        [Self::NotRun, Self::Committed, Self::Failed]
+            .get(usize::from(byte))
+            .map_or(Self::Unknown, |it| *it)
+    }
+}
 
 /// One notice from a server.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -19,7 +42,18 @@ pub enum Notice<'a> {
         token: &'a str,
         /// The time between updates.
         tick_ms: u32,
+        /// The server's time.
+        time: Timestamp,
+        /// Names this connection in a later [`Resume`](super::Resume).
+        key: &'a [u8],
     },
+    /// Follows the welcome of a hello that resumes: a transaction that includes every committed
+    /// call, and a [`Receipt`] byte for each number asked about.
+    Receipts(TxnId, &'a [u8]),
+    /// Answers a ping with its number and the server's time.
+    Pong(u64, Timestamp),
+    /// The connection is about to be closed, and trying again would not help.
+    Rejected(&'a str),
     /// A call is committed, and as durable as the server is set to make it.
     Committed(CallId, TxnId),
     /// A call changed nothing, for this reason.
@@ -76,6 +110,9 @@ const EVENT: u8 = 11;
 const EVENTS_MISSED: u8 = 12;
 const READY: u8 = 13;
 const COLUMNS: u8 = 14;
+const RECEIPTS: u8 = 15;
+const PONG: u8 = 16;
+const REJECTED: u8 = 17;
 
 impl<'a> Notice<'a> {
     /// The notice for how a call ended.
@@ -99,10 +136,21 @@ impl<'a> Notice<'a> {
             Self::Opened(view, tables) => with_bytes(OPENED, view.0.into(), tables.as_bytes()),
             Self::Refused(view, why) => with_bytes(REFUSED, view.0.into(), why.as_bytes()),
             Self::Put(handle, rows) => with_bytes(PUT, handle.0.into(), rows),
-            Self::Welcome { version, identity, token, tick_ms } => {
+            Self::Welcome { version, identity, token, tick_ms, time, key } => {
                 with_bytes(WELCOME, version.into(), token.as_bytes());
                 identity.encode(out);
                 put_varint(out, tick_ms.into());
+                time.encode(out);
+                put_bytes(out, key);
+            }
+            Self::Receipts(txn, receipts) => with_bytes(RECEIPTS, txn.0, receipts),
+            Self::Pong(number, time) => {
+                head(out, PONG, number);
+                time.encode(out);
+            }
+            Self::Rejected(why) => {
+                out.push(REJECTED);
+                put_bytes(out, why.as_bytes());
             }
             Self::Committed(call, txn) => {
                 head(out, COMMITTED, call.0);
@@ -141,7 +189,12 @@ impl<'a> Notice<'a> {
                 token: reader.text()?,
                 identity: Identity::decode(reader)?,
                 tick_ms: reader.number()?,
+                time: Timestamp::decode(reader)?,
+                key: reader.bytes()?,
             },
+            RECEIPTS => Self::Receipts(TxnId(reader.varint()?), reader.bytes()?),
+            PONG => Self::Pong(reader.varint()?, Timestamp::decode(reader)?),
+            REJECTED => Self::Rejected(reader.text()?),
             COMMITTED => Self::Committed(CallId(reader.varint()?), TxnId(reader.varint()?)),
             FAILED => Self::Failed(CallId(reader.varint()?), reader.text()?),
             UPDATE => Self::Update { tick: reader.number()?, txn: TxnId(reader.varint()?) },

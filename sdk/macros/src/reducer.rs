@@ -18,16 +18,22 @@ struct Options {
     /// The variant of `Access`, unless anyone may call it.
     access: Option<TokenStream>,
     snapshot: bool,
+    predictable: bool,
     /// For a reducer that the server calls: the option as written, and the variant of `Trigger`.
     trigger: Option<(Ident, TokenStream)>,
 }
 
 pub fn expand(options: TokenStream, function: &ItemFn) -> Result<TokenStream> {
-    let Options { access, snapshot, trigger } = parse_options(options)?;
+    let Options { access, snapshot, predictable, trigger } = parse_options(options)?;
     let signature = &function.sig;
     let (names, params): (Vec<_>, Vec<_>) = parse_params(signature)?.into_iter().unzip();
     let types: Vec<_> = params.iter().map(|ty| as_data(ty)).collect();
     let item = match &trigger {
+        Some((option, _)) if predictable => {
+            let message =
+                format!("only the server calls `{option}` reducers, so none is `predictable`");
+            return Err(syn::Error::new_spanned(option, message));
+        }
         Some((option, _)) if option == "scheduled" => scheduled(function, &params)?,
         Some((option, _)) if !names.is_empty() => {
             let message =
@@ -60,6 +66,7 @@ pub fn expand(options: TokenStream, function: &ItemFn) -> Result<TokenStream> {
                         trigger: __schema::Trigger::#trigger,
                         access: __schema::Access::#access,
                         isolation: __schema::Isolation::#isolation,
+                        predictable: #predictable,
                     },
                     run: |__context, __arguments| {
                         let __reader = &mut __schema::Reader::new(__arguments);
@@ -119,6 +126,10 @@ fn parse_options(tokens: TokenStream) -> Result<Options> {
                 options.snapshot = true;
                 return Ok(());
             }
+            "predictable" => {
+                options.predictable = true;
+                return Ok(());
+            }
             "init" => quote!(Init),
             "migrate" => quote!(Migrate),
             "connect" => quote!(Connect),
@@ -137,8 +148,8 @@ fn parse_options(tokens: TokenStream) -> Result<Options> {
             }
             _ => {
                 return Err(meta.error(
-                    "a reducer takes `owner`, `service`, `snapshot`, `init`, `migrate`, `connect`, \
-                     `disconnect`, `scheduled` or `tick_ms = ..`",
+                    "a reducer takes `owner`, `service`, `snapshot`, `predictable`, `init`, `migrate`, \
+                     `connect`, `disconnect`, `scheduled` or `tick_ms = ..`",
                 ));
             }
         };

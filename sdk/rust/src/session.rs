@@ -65,7 +65,12 @@ impl Session {
     /// subscriptions may follow at once.
     pub fn new(world: &str, token: Option<&str>) -> Self {
         let mut session = Self::default();
-        session.send(&Request::Hello { version: VERSION, world, token: token.unwrap_or("") });
+        session.send(&Request::Hello {
+            version: VERSION,
+            world,
+            token: token.unwrap_or(""),
+            resume: None,
+        });
         session
     }
 
@@ -119,7 +124,7 @@ impl Session {
             .get(reducer)
             .and_then(|all| all.iter().find(|one| one.0 == TypeId::of::<A>()));
         let number = known.map(|one| one.1).unwrap_or_else(|| self.declare::<A>(reducer));
-        self.send(&Request::Call { reducer: number, args: &encoded, reply });
+        self.send(&Request::Call { reducer: number, args: &encoded, reply, has_receipt: false });
         self.scratch = encoded;
         self.next_call += 1;
         Ok(CallId(self.next_call - 1))
@@ -247,6 +252,7 @@ impl Session {
                     self.views.retain(|slot| slot.0 != view);
                     self.events.push_back(Event::Refused { view, reason: why.into() });
                 }
+                Notice::Rejected(_) => {}
                 notice => current.map_or(Ok(()), |at| self.apply_to_view(at, notice))?,
             }
         }

@@ -211,6 +211,9 @@ pub struct ReducerDef {
     /// What it may see of calls that run beside it.
     #[serde(default)]
     pub isolation: Isolation,
+    /// Whether clients may run it ahead of the server, on what they can see.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub predictable: bool,
 }
 
 /// What makes a reducer run. Clients can only start those with [`Trigger::Call`].

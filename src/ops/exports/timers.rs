@@ -77,10 +77,11 @@ pub(super) fn stored(world: &Version, readable: &Table) -> Table {
     table
 }
 
-/// A world's durable tables and the engine's own, as an export has them.
+/// A world's durable tables and the engine's own, as an export has them. Receipts are no part of
+/// the game, and an import leaves them as they are.
 pub(super) fn exported_tables(world: &Version) -> Vec<(TableId, Table)> {
     let durable = |table: &Table| table.def().kind == TableKind::Durable;
-    (world.tables().filter(|(_, table)| durable(table)))
+    (world.tables().filter(|(id, table)| durable(table) && *id != world.receipts_id()))
         .map(|(id, table)| {
             (id, if id == world.timers_id() { readable(world) } else { table.clone() })
         })

@@ -6,7 +6,7 @@ use worldkeep_net::wire::{Notice, Reply, VERSION};
 use worldkeep_schema::{ConnectionId, Trigger};
 
 use super::held::Wait;
-use super::{Connection, Desk, GREETING, Player};
+use super::{Connection, Desk, Fault, GREETING, Key, Player};
 use crate::server::inbox::Delivery;
 use crate::server::staged::Staged;
 use crate::server::world::Ticket;
@@ -30,7 +30,7 @@ impl Connection {
         if token.is_empty() {
             let (pass, token) = gate.new_guest(self.address)?;
             self.token = token.into();
-            return self.enter(desk, world, pass);
+            return self.take_over(desk, world, pass);
         }
         let (inboxes, shard, id) = (desk.shared.inboxes.clone(), usize::from(desk.shard), self.id);
         let later = move |pass| inboxes[shard].deliver(Delivery::SignedIn(id, Box::new(pass)));
@@ -38,7 +38,7 @@ impl Connection {
         // It gets its own token back: a new one would outlive this one's expiry and revocation.
         self.token = token.trim().into();
         match pass {
-            Some(pass) => self.enter(desk, world, pass),
+            Some(pass) => self.take_over(desk, world, pass),
             None => {
                 self.wait = Some(Wait::Token(world.into()));
                 Ok(())
@@ -48,8 +48,29 @@ impl Connection {
 
     pub fn handle_signed_in(&mut self, desk: &mut Desk<'_>, pass: Result<Pass, Refusal>) {
         let (Some(Wait::Token(world)), None) = (self.wait.take(), &self.fault) else { return };
-        self.fault = pass.and_then(|pass| self.enter(desk, &world, pass)).err().map(super::clipped);
+        self.fault =
+            pass.and_then(|pass| self.take_over(desk, &world, pass)).err().map(Fault::from);
         self.resume(desk);
+    }
+
+    /// Enters, once the connection that it replaces, if any, is gone.
+    fn take_over(&mut self, desk: &mut Desk<'_>, world: &str, pass: Pass) -> Result<(), Refusal> {
+        let old = self.resuming.as_ref().map(|resuming| resuming.old);
+        // A shard that is not there was an earlier run's, and its connections ended with that.
+        let inbox = old.and_then(|old| desk.shared.inboxes.get(usize::from(old.shard)));
+        let Some((old, inbox)) = old.zip(inbox) else { return self.enter(desk, world, pass) };
+        let (who, new) = (pass.caller().identity, (desk.shard, self.id));
+        inbox.deliver(Delivery::Supersede { old, who, new });
+        self.wait = Some(Wait::Predecessor(Box::new((world.into(), pass))));
+        Ok(())
+    }
+
+    pub fn handle_superseded(&mut self, desk: &mut Desk<'_>) {
+        let (Some(Wait::Predecessor(entry)), None) = (self.wait.take(), &self.fault) else {
+            return;
+        };
+        let (world, pass) = *entry;
+        self.fault = self.enter(desk, &world, pass).err().map(Fault::from);
     }
 
     fn enter(&mut self, desk: &mut Desk<'_>, world: &str, pass: Pass) -> Result<(), Refusal> {
@@ -69,13 +90,18 @@ impl Connection {
             reducers: Vec::new(),
             declared_bytes: 0,
             next_call: 0,
+            next_receipt: 0,
             has_subscribed: false,
             controls: (desk.now, 0),
         });
-        if runs_hooks {
+        if runs_hooks || self.resuming.is_some() {
             let (shard, reply, conn) = (desk.shard, Reply::AtOnce, self.id);
             let ticket = Ticket::Player { shard, reply, conn, call: GREETING };
-            calls.push_hook(player.origin(Cause::Connect), ticket);
+            match runs_hooks {
+                true => calls.push_hook(player.origin(Cause::Connect), ticket),
+                // It is not on record, so this does nothing but wait for the calls before it.
+                false => calls.push(player.origin(Cause::Disconnect), None, &[], ticket),
+            }
             self.wait = Some(Wait::Hook);
         } else {
             self.welcome(desk);
@@ -91,13 +117,20 @@ impl Connection {
                 self.welcome(desk);
                 self.resume(desk);
             }
-            Err(why) => self.fault = Some(why.to_string()),
+            Err(why) => self.fault = Some(why.into()),
         }
     }
 
     fn welcome(&mut self, desk: &Desk<'_>) {
-        let identity = self.player.as_ref().expect("the hello has come").pass.caller().identity;
+        let player = self.player.as_ref().expect("the hello has come");
+        let (identity, world) = (player.pass.caller().identity, &desk.staged[player.world].world);
         let (token, tick_ms) = (&std::mem::take(&mut self.token), desk.shared.tick_ms);
-        Notice::Welcome { version: VERSION, identity, token, tick_ms }.encode(&mut self.out);
+        let key = Key { connection: player.connection, shard: desk.shard, conn: self.id };
+        let (time, key) = (world.now(), &key.to_bytes());
+        Notice::Welcome { version: VERSION, identity, token, tick_ms, time, key }
+            .encode(&mut self.out);
+        if let Some(resuming) = self.resuming.take() {
+            resuming.answer(&world.version(), identity, time, &mut self.out);
+        }
     }
 }

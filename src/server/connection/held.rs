@@ -3,12 +3,15 @@
 use std::time::Instant;
 
 use crate::limits::HELD_REQUEST_BYTES_MAX;
+use crate::server::Pass;
 
 /// What a connection waits for. It is not read meanwhile.
 pub(super) enum Wait {
     /// The check of an issuer's token, to enter this world.
     Token(Box<str>),
-    /// The connect hook.
+    /// The end of the connection that it takes over from, to enter this world.
+    Predecessor(Box<(Box<str>, Pass)>),
+    /// The connect hook, and the calls before it.
     Hook,
     /// Room in its rate.
     Rate(Instant),

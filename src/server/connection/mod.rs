@@ -3,18 +3,24 @@
 //! A refused call is answered, and the connection goes on. A breach of the protocol ends it. A call
 //! over the identity's rate is held back, and the connection is not read until it has run.
 
+mod fault;
 mod greeting;
 mod held;
+mod resume;
 
 use std::net::IpAddr;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use slab::Slab;
 use worldkeep_net::transport::ConnId;
 use worldkeep_net::wire::{Ack, CallId, Notice, Reply, Request};
-use worldkeep_schema::{ConnectionId, Field, Reader, Schema, Type};
+use worldkeep_schema::{ConnectionId, Field, Identity, Reader, Schema, Type};
 
+pub(super) use self::fault::Fault;
 use self::held::{Held, Wait};
+pub(super) use self::resume::Key;
+use self::resume::Resuming;
 use super::access::{Allowance, ReducerRate, Verdict};
 use super::binding::Binding;
 use super::lifecycle::Shared;
@@ -85,6 +91,7 @@ struct Player {
     reducers: Vec<Declared>,
     declared_bytes: usize,
     next_call: u64,
+    next_receipt: u64,
     has_subscribed: bool,
     /// When the current second began, and the controls in it.
     controls: (Instant, u32),
@@ -103,6 +110,7 @@ pub(super) struct Connection {
     _place: Option<Place>,
     /// What the welcome will carry.
     token: Box<str>,
+    resuming: Option<Box<Resuming>>,
     player: Option<Player>,
     wait: Option<Wait>,
     held: Held,
@@ -110,7 +118,7 @@ pub(super) struct Connection {
     pub out: Vec<u8>,
     pub in_flight: u32,
     /// Why it is to be closed. Nothing more that it sends is looked at.
-    pub fault: Option<String>,
+    pub fault: Option<Fault>,
     pub is_dirty: bool,
     pub is_reading_paused: bool,
     pub is_congested: bool,
@@ -122,12 +130,13 @@ impl Connection {
     pub fn new(id: ConnId, address: IpAddr, gate: &Gate) -> Self {
         let (token, player, wait, held, out, in_flight) = Default::default();
         let place = gate.limiter.open_game(address);
-        let fault = place.as_ref().err().map(Refusal::to_string);
+        let fault = place.as_ref().err().cloned().map(Fault::from);
         Self {
             id,
             address,
             _place: place.ok(),
             token,
+            resuming: None,
             player,
             wait,
             held,
@@ -146,6 +155,11 @@ impl Connection {
         self.player.as_ref().map(|player| player.world)
     }
 
+    pub fn is(&self, connection: ConnectionId, who: Identity) -> bool {
+        let is_it = |it: &Player| (it.connection, it.pass.caller().identity) == (connection, who);
+        self.player.as_ref().is_some_and(is_it)
+    }
+
     pub fn is_waiting(&self) -> bool {
         self.wait.is_some()
     }
@@ -159,7 +173,7 @@ impl Connection {
     #[inline]
     pub fn expel_if_barred(&mut self, gate: &Gate) -> bool {
         let (Some(player), None) = (&mut self.player, &self.fault) else { return false };
-        self.fault = gate.check(&mut player.pass).err().map(clipped);
+        self.fault = gate.check(&mut player.pass).err().map(Fault::from);
         self.fault.is_some()
     }
 
@@ -173,6 +187,7 @@ impl Connection {
 
     pub fn handle_closed(self, desk: &mut Desk<'_>) {
         self.tell(desk.shard, desk.staged, Control::Disconnect);
+        desk.shared.players.fetch_sub(1, Ordering::Relaxed);
         if let Some(player) = self.player {
             let staged = &mut desk.staged[player.world];
             staged.players -= 1;
@@ -191,6 +206,17 @@ impl Connection {
         self.handle_hook_outcome(desk, outcome);
     }
 
+    /// The world would not take a call. One with a receipt can wait for the server to come back.
+    pub fn handle_refusal(&mut self, call: CallId, refusal: &Refusal, reason: &str) {
+        let has_receipts = self.player.as_ref().is_some_and(|player| player.next_receipt > 0);
+        if call == GREETING || has_receipts && matches!(refusal, Refusal::Unavailable(_)) {
+            self.fault.get_or_insert_with(|| Fault::passing(reason));
+        } else {
+            self.in_flight -= 1;
+            Notice::Failed(call, reason).encode(&mut self.out);
+        }
+    }
+
     pub fn handle_reliable(&mut self, desk: &mut Desk<'_>, message: &[u8]) {
         // It takes one byte to send, and no rate would count it.
         if message.is_empty() {
@@ -198,7 +224,7 @@ impl Connection {
         }
         let rest = self.handle_requests(desk, message);
         if self.fault.is_none() && !rest.is_empty() {
-            self.fault = self.held.push(rest).err();
+            self.fault = self.held.push(rest).err().map(Fault::passing);
         }
     }
 
@@ -219,8 +245,8 @@ impl Connection {
         let mut reader = Reader::new(requests);
         while self.fault.is_none() && self.wait.is_none() && !reader.is_empty() {
             let from_this_one = reader.rest();
-            let request =
-                Request::decode(&mut reader).map_err(|why| format!("malformed request: {why}"));
+            let request = Request::decode(&mut reader)
+                .map_err(|why| Fault::from(format!("malformed request: {why}")));
             self.fault = request.and_then(|request| self.handle_request(desk, request)).err();
             if let Some(Wait::Rate(_)) = self.wait {
                 return from_this_one;
@@ -231,22 +257,29 @@ impl Connection {
 
     pub fn handle_unreliable(&mut self, desk: &mut Desk<'_>, datagram: &[u8]) {
         if self.fault.is_none() {
-            let ack = Ack::decode(datagram).map_err(|why| format!("malformed datagram: {why}"));
+            let ack = Ack::decode(datagram)
+                .map_err(|why| Fault::from(format!("malformed datagram: {why}")));
             self.fault = ack.and_then(|ack| self.control(desk, Control::Ack(ack))).err();
         }
     }
 
     #[inline]
-    fn handle_request(&mut self, desk: &mut Desk<'_>, request: Request<'_>) -> Result<(), String> {
+    fn handle_request(&mut self, desk: &mut Desk<'_>, request: Request<'_>) -> Result<(), Fault> {
         let Some(player) = &mut self.player else {
-            let Request::Hello { version, world, token } = request else {
+            let Request::Hello { version, world, token, resume } = request else {
                 return Err("the first request must be a hello".into());
             };
-            return self.greet(desk, version, world, token).map_err(|why| why.to_string());
+            self.resuming = resume.map(Resuming::new).transpose()?.map(Box::new);
+            return Ok(self.greet(desk, version, world, token)?);
         };
         match request {
-            Request::Call { reducer, args, reply } => {
-                let (call, origin) = (CallId(player.next_call), player.origin(Cause::Request));
+            Request::Call { reducer, args, reply, has_receipt } => {
+                let cause = if has_receipt {
+                    Cause::Receipted(player.next_receipt)
+                } else {
+                    Cause::Request
+                };
+                let (call, origin) = (CallId(player.next_call), player.origin(cause));
                 let declared = player
                     .reducers
                     .get_mut(reducer as usize)
@@ -263,6 +296,7 @@ impl Connection {
                     }
                 };
                 player.next_call += 1;
+                player.next_receipt += u64::from(has_receipt);
                 let staged = &mut desk.staged[player.world];
                 staged.follow_publishes();
                 let Staged { calls, publishes, scratch, .. } = staged;
@@ -303,7 +337,8 @@ impl Connection {
                 if player.declared_bytes > DECLARED_BYTES_MAX {
                     return Err(format!(
                         "the declared reducers take more than {DECLARED_BYTES_MAX} bytes"
-                    ));
+                    )
+                    .into());
                 }
                 player.reducers.push(Declared {
                     name: name.into(),
@@ -323,11 +358,21 @@ impl Connection {
                 Ok(())
             }
             Request::Unsubscribe(view) => self.control(desk, Control::Unsubscribe(view)),
+            Request::Ping(number) => {
+                Notice::Pong(number, desk.staged[player.world].world.now()).encode(&mut self.out);
+                self.count_control(desk)
+            }
             _ => Err("a second hello".into()),
         }
     }
 
-    fn control(&mut self, desk: &mut Desk<'_>, control: Control) -> Result<(), String> {
+    fn control(&mut self, desk: &mut Desk<'_>, control: Control) -> Result<(), Fault> {
+        self.count_control(desk)?;
+        self.tell(desk.shard, desk.staged, control);
+        Ok(())
+    }
+
+    fn count_control(&mut self, desk: &Desk<'_>) -> Result<(), Fault> {
         let Some(Player { controls, .. }) = &mut self.player else {
             return Err("a datagram came before the hello".into());
         };
@@ -338,9 +383,9 @@ impl Connection {
         if controls.1 > CONTROLS_PER_S_MAX {
             return Err(format!(
                 "more than {CONTROLS_PER_S_MAX} subscriptions and acknowledgements in a second"
-            ));
+            )
+            .into());
         }
-        self.tell(desk.shard, desk.staged, control);
         Ok(())
     }
 }

@@ -78,7 +78,7 @@ impl Calls {
         let (mut refused, mut scratch, schema) = (Vec::new(), Vec::new(), self.schema.clone());
         for (at, ticket) in older.tickets.into_iter().enumerate() {
             let (origin, reducer, args) = older.batch.call(at);
-            let (Cause::Request, Some(reducer)) = (origin.cause, reducer) else {
+            let (true, Some(reducer)) = (origin.cause.is_request(), reducer) else {
                 self.push_hook(origin, ticket);
                 continue;
             };
@@ -102,7 +102,7 @@ impl Calls {
             (std::mem::replace(self, Self::new(self.schema.clone())), Vec::new());
         for (at, ticket) in all.tickets.into_iter().enumerate() {
             let (origin, reducer, args) = all.batch.call(at);
-            if origin.cause == Cause::Request && culprits.contains(&(origin.sender, reducer)) {
+            if origin.cause.is_request() && culprits.contains(&(origin.sender, reducer)) {
                 let why = "not run, since your last call of this reducer was slow and failed";
                 refused.push((ticket, Err(why.into())));
             } else {

@@ -89,6 +89,11 @@ pub struct World {
 }
 
 impl World {
+    /// The time that a call made now would see.
+    pub(super) fn now(&self) -> worldkeep_schema::Timestamp {
+        crate::runtime::Clock::after(self.version().time()).now()
+    }
+
     /// The name.
     pub fn name(&self) -> &str {
         &self.name

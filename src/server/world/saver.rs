@@ -149,7 +149,7 @@ impl Drop for Saver {
 }
 
 fn wall_time() -> Timestamp {
-    Clock::after(Timestamp(0)).now()
+    Clock::system()
 }
 
 impl Saver {

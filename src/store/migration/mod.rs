@@ -107,7 +107,8 @@ impl Version {
         let mut timers = self.at(self.timers_id()).clone();
         migration.carry_reducers(self.schema(), schema, &mut timers);
         to_run.iter().for_each(|def| migration.note(format!("run migration `{}`", def.name)));
-        carried.extend([timers, self.at(self.connections_id()).clone()]);
+        carried.push(timers);
+        carried.extend([self.connections_id(), self.receipts_id()].map(|id| self.at(id).clone()));
 
         let mut tables = Trie::default();
         for (at, table) in carried.into_iter().enumerate() {

@@ -170,7 +170,8 @@ impl<'a> Changes<'a> {
         Self { before, effects }
     }
 
-    /// Each effect with its offset. They were checked when the entry was read.
+    /// Each effect with its offset. They were checked when the entry was read. A receipt is left
+    /// out, since it tells nothing that the call's being there does not.
     pub(super) fn effects(self) -> impl Iterator<Item = (usize, TableId, Effect<'a>)> {
         let mut reader = Reader::new(self.effects);
         std::iter::from_fn(move || {
@@ -178,6 +179,7 @@ impl<'a> Changes<'a> {
             let (table, effect) = effects::read(&mut reader, self.before).ok()??;
             Some((offset, table, effect))
         })
+        .filter(move |effect| effect.1 != self.before.receipts_id())
     }
 
     /// For each write, its table and a bit for each index in which it moves a row that stays.

@@ -1,0 +1,8 @@
+import js from "@eslint/js";
+import typescript from "typescript-eslint";
+
+export default typescript.config(
+  { ignores: ["target/", "**/dist/", "**/bundle/"] },
+  js.configs.recommended,
+  typescript.configs.recommended,
+);

@@ -19,6 +19,9 @@ pub enum Error {
     /// A call was not sent.
     #[error("a call's arguments take {0} bytes; the limit is {ARGS_BYTES_MAX}")]
     ArgsTooLarge(usize),
+    /// A call with a receipt was not sent.
+    #[error("a call with a receipt must wait for the welcome, or for earlier ones to be answered")]
+    NoRoomForReceipt,
     /// A view was asked for a table that it does not hold.
     #[error("the view has no table `{0}`")]
     NoSuchTable(String),

@@ -1,6 +1,6 @@
 //! What a client learns. By the time an event is seen, the views hold its whole update.
 
-use crate::{CallId, Handle, TxnId, ViewId};
+use crate::{CallId, Handle, Receipt, Timestamp, TxnId, ViewId};
 
 /// Something that the server said.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -20,6 +20,26 @@ pub enum Event {
         /// The call.
         call: CallId,
         /// The reducer's error, or the server's.
+        reason: String,
+    },
+    /// How the calls with receipts went that a lost connection left unanswered. See
+    /// [`Session::again`](crate::Session::again).
+    Receipts {
+        /// A transaction that includes every committed one.
+        txn: TxnId,
+        /// Each call, as the lost connection numbered it, in order.
+        calls: Vec<(CallId, Receipt)>,
+    },
+    /// The answer to a ping.
+    Pong {
+        /// The ping's number.
+        number: u64,
+        /// The server's time.
+        time: Timestamp,
+    },
+    /// The server is about to close the connection, and trying again would not help.
+    Rejected {
+        /// Why.
         reason: String,
     },
     /// A view holds all its first rows.

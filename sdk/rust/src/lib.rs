@@ -44,5 +44,5 @@ pub use session::Session;
 pub use view::{Entity, View};
 pub use worldkeep_net::transport;
 pub use worldkeep_net::transport::{Target, Trust};
-pub use worldkeep_net::wire::{Area, CallId, Focus, Handle, Query, Reply, ViewId};
-pub use worldkeep_schema::{Data, Identity, TxnId};
+pub use worldkeep_net::wire::{Area, CallId, Focus, Handle, Query, Receipt, Reply, ViewId};
+pub use worldkeep_schema::{Data, Identity, Timestamp, TxnId};

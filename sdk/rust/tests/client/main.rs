@@ -1,0 +1,3 @@
+//! The client against a scripted server, in virtual time.
+
+mod receipts;

@@ -95,6 +95,13 @@ impl Output {
         if self.json { writeln!(stdout, "{value}") } else { writeln!(stdout, "{text}") }?;
         Ok(stdout.flush()?)
     }
+
+    fn fail(self, error: &anyhow::Error) {
+        eprintln!("error: {error:#}");
+        if self.json && !error.is::<Reported>() {
+            _ = self.print(&json!({ "error": format!("{error:#}") }), "");
+        }
+    }
 }
 
 /// A failure whose result has been printed already.
@@ -132,9 +139,6 @@ pub fn run() -> ExitCode {
         }
     });
     let Err(error) = result else { return ExitCode::SUCCESS };
-    eprintln!("error: {error:#}");
-    if output.json && !error.is::<Reported>() {
-        _ = output.print(&json!({ "error": format!("{error:#}") }), "");
-    }
+    output.fail(&error);
     ExitCode::FAILURE
 }

@@ -11,7 +11,7 @@ use crate::log::{Disk, DiskError, Mark, Segments};
 
 pub(super) const LOG_DIR: &str = "log";
 pub(super) const SNAPSHOTS_DIR: &str = "snapshots";
-const WASM_PREFIX: &str = "sha256:";
+pub(crate) const WASM_PREFIX: &str = "sha256:";
 
 /// The name by which a world knows a WebAssembly module.
 pub fn wasm_name(wasm: &[u8]) -> String {

@@ -14,6 +14,7 @@ mod retention;
 pub(crate) mod snapshot;
 
 pub use error::{HistoryError, SnapshotFault};
+pub(crate) use files::WASM_PREFIX;
 pub use files::{WorldFiles, wasm_name};
 pub use keeper::{Keeper, Saved};
 pub use moment::{Moment, UnknownMoment, format_time};

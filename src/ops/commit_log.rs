@@ -10,9 +10,10 @@ use std::time::Duration;
 use serde_json::{Map, json};
 use triomphe::Arc;
 use worldkeep_schema::{
-    Conversion, Field, Reader, Schema, TableId, TableKind, Timestamp, TxnId, Type,
+    ColumnDef, Conversion, Field, Reader, Schema, TableId, TableKind, Timestamp, TxnId, Type,
 };
 
+use super::names::{column_sources, table_sources};
 use crate::history::{HistoryError, Moment, Past, Step};
 use crate::limits::{LOG_SCAN_BATCH_ROWS, LOG_SCAN_CHECK_MS};
 use crate::query::{ErrorKind, Kind, QueryError, Scan, Value, VirtualTable};
@@ -57,8 +58,8 @@ impl<'a> LogTable<'a> {
     }
 
     /// The subject's place in a schema, which may be an earlier one, and its fields there.
-    fn find_in(&self, schema: &Schema) -> Option<(usize, Vec<Field>)> {
-        let now = self.version.schema();
+    fn find_in(&self, past: &Version) -> Option<(usize, Vec<Field>)> {
+        let (schema, now) = (past.schema(), self.version.schema());
         match self.subject {
             Subject::Transactions => None,
             Subject::Calls(at) => {
@@ -66,28 +67,21 @@ impl<'a> LogTable<'a> {
                 Some((at, schema.reducers[at].params.clone()))
             }
             Subject::Changes(id) => {
-                let def = &now.tables[id.index()];
-                let at = schema
-                    .table_id(&def.name)
-                    .or_else(|| schema.table_id(def.renamed_from.as_ref()?))?;
-                let then = &schema.tables[at.index()].columns;
-                let is_gone = |name: &String| then.iter().all(|column| column.name != *name);
-                let field = |old: &worldkeep_schema::ColumnDef| {
-                    let heir = def
-                        .columns
-                        .iter()
-                        .find(|c| c.renamed_from.as_ref() == Some(&old.name) && is_gone(&c.name));
-                    Field::new(&heir.unwrap_or(old).name, old.ty.clone())
+                let at = table_sources(past, self.version, false)[id.index()]?;
+                let (then, def) = (schema.tables.get(at)?, &now.tables[id.index()]);
+                let heirs = column_sources(then, def, false);
+                let field = |(at, old): (usize, &ColumnDef)| {
+                    let heir = heirs.iter().position(|&source| source == Some(at));
+                    Field::new(&heir.map_or(old, |at| &def.columns[at]).name, old.ty.clone())
                 };
-                Some((at.index(), then.iter().map(field).collect()))
+                Some((at, then.columns.iter().enumerate().map(field).collect()))
             }
         }
     }
 
     /// The type of `args`, or of `old` and `new`. A reducer with no parameters has none.
     fn record(&self) -> Option<Type> {
-        let (_, fields) =
-            self.find_in(self.version.schema()).filter(|found| !found.1.is_empty())?;
+        let (_, fields) = self.find_in(self.version).filter(|found| !found.1.is_empty())?;
         Some(Type::Struct { name: self.name.split_once('.')?.1.into(), fields })
     }
 }
@@ -242,8 +236,7 @@ impl<'a> Walk<'a> {
     fn add(&mut self, step: &Step<'_>) {
         let (before, table) = (step.before(), self.table);
         if self.era.as_ref().is_none_or(|era| !Arc::ptr_eq(&era.schema, before.shared_schema())) {
-            let (then, now) =
-                (table.find_in(before.schema()), table.find_in(table.version.schema()));
+            let (then, now) = (table.find_in(before), table.find_in(table.version));
             let convert = |(then, now): (&(_, Vec<_>), (_, Vec<_>))| {
                 Conversion::between_fields(&then.1, &now.1).ok()
             };

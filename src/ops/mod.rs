@@ -6,6 +6,7 @@ mod data_dir;
 mod error;
 pub mod exports;
 mod image;
+mod names;
 pub(crate) mod private;
 mod repair;
 mod rotation;

@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::{OpsError, StoredWorld};
 use crate::history::snapshot::Catalog;
-use crate::history::{HistoryError, Moment, Recovered, WorldFiles, recover};
+use crate::history::{HistoryError, Moment, Recovered, WASM_PREFIX, WorldFiles, recover};
 use crate::log::{Mark, Segments, names_in};
 use crate::store::Version;
 use crate::txn::load_parts;
@@ -95,8 +95,9 @@ impl Audit {
             ));
         }
         for file in names_in(&*files.disk, &files.dir().join("modules"))? {
-            let checked =
-                file.strip_suffix(".wasm").map(|hash| files.module(&format!("sha256:{hash}")));
+            let checked = file
+                .strip_suffix(".wasm")
+                .map(|hash| files.module(&format!("{WASM_PREFIX}{hash}")));
             if let Some(Err(error)) = checked {
                 audit.problems.push(error.to_string());
                 audit.useless.push(files.dir().join("modules").join(file));

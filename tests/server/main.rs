@@ -10,6 +10,7 @@ mod gated_disk;
 mod http;
 mod players;
 mod process;
+mod resuming;
 mod sandboxed;
 mod site;
 mod subscriptions;

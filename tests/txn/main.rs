@@ -11,6 +11,7 @@ mod migrations;
 mod model;
 mod publishing;
 mod random_calls;
+mod receipts;
 mod refusals;
 mod schema_histories;
 mod script;

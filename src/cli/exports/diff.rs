@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use serde_json::json;
 use worldkeep::ops::backup;
 use worldkeep::ops::exports::{Contents, Folder};
 use worldkeep::store::Version;
@@ -59,10 +58,7 @@ pub fn run(args: &Args, output: Output) -> Result<()> {
     match compare(args, output) {
         Ok(false) if args.exit_code => std::process::exit(1),
         Err(error) if args.exit_code => {
-            eprintln!("error: {error:#}");
-            if output.json {
-                _ = output.print(&json!({ "error": format!("{error:#}") }), "");
-            }
+            output.fail(&error);
             std::process::exit(2)
         }
         result => result.map(drop),

@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use super::error::ExportError;
 use super::names;
+use crate::history::WASM_PREFIX;
 
 pub(super) const MANIFEST: &str = "world.json";
 
@@ -53,7 +54,7 @@ impl Format {
 
 /// Where a module's file goes, within the folder. A linked module has none.
 pub(super) fn module_file(name: &str) -> Option<PathBuf> {
-    let hash = name.strip_prefix("sha256:").filter(|hash| hex::decode(hash).is_ok())?;
+    let hash = name.strip_prefix(WASM_PREFIX).filter(|hash| hex::decode(hash).is_ok())?;
     Some(format!("{ENGINE}/{hash}.wasm").into())
 }
 

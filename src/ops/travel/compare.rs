@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::Value;
 use worldkeep_schema::{Conversion, Reader, TableId, TableKind};
 
-use super::names::{column_sources, table_sources};
+use crate::ops::names::{column_sources, table_sources};
 use crate::store::{IndexRole, Row, Shape, Table, Version};
 use crate::txn::{Change, Values, leaves_of, next_json};
 

@@ -4,7 +4,6 @@
 
 mod compare;
 mod history;
-mod names;
 mod replay;
 mod span;
 mod stand;

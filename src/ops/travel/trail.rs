@@ -11,9 +11,9 @@ use worldkeep_schema::{IndexDef, IndexKind, TableDef, TableId, TableKind, Type, 
 
 use super::RowName;
 use super::history::Shelf;
-use super::names::{column_sources, table_sources};
 use super::wording;
 use crate::history::Step;
+use crate::ops::names::{column_sources, table_sources};
 use crate::store::{Row, Shape, Table, Version};
 use crate::txn::{Act, Description, Entry};
 

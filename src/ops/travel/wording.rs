@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 use worldkeep_schema::ConnectionId;
 
-use super::names::column_sources;
 use super::trail::{Event, Sighting};
 use crate::history::format_time;
+use crate::ops::names::column_sources;
 use crate::txn::{Cause, Description, row_json};
 
 pub(super) fn transaction(what: &Description) -> Value {

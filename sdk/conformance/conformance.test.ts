@@ -32,7 +32,8 @@ test("the SDKs conform", { concurrency: true }, async (suite) => {
   assert(drivers.length > 0 && cases.length > 0, "no driver or no case has that name");
 
   const first = await buildModule("conformance");
-  const modules = { first, next: await buildModule("conformance-next"), client: first };
+  const client = await buildModule("conformance", "--client");
+  const modules = { first, client, next: await buildModule("conformance-next") };
   const commands = new Map<Driver, string[]>();
   for (const driver of drivers) commands.set(driver, await driver.prepare(first));
   const server = await Server.start();

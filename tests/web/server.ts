@@ -15,8 +15,8 @@ export const WORLDKEEP = process.env.WORLDKEEP_BIN ?? join(ROOT, "target/debug/w
 export const run = promisify(execFile);
 
 /** Builds a package of the workspace to WebAssembly, and gives the file's path. */
-export async function buildModule(name: string): Promise<string> {
-  return (await run(join(ROOT, "scripts/build-modules"), [name])).stdout.trim();
+export async function buildModule(name: string, ...flags: "--client"[]): Promise<string> {
+  return (await run(join(ROOT, "scripts/build-modules"), [...flags, name])).stdout.trim();
 }
 
 /** Waits for `look` to give something truthy, and gives that. */

@@ -47,6 +47,7 @@ pub fn table(options: TokenStream, item: TokenStream) -> TokenStream {
 /// | `owner` | only the server's owner and admins may call it |
 /// | `service` | only they and services may call it |
 /// | `snapshot` | snapshot isolation in place of serializability |
+/// | `predictable` | clients also run it, ahead of the server; only these are in a client build |
 /// | `init` | runs once, when the world is created |
 /// | `migrate` | runs once, in the publish that brings it to an existing world |
 /// | `connect`, `disconnect` | runs when a player's connection begins or ends |

@@ -58,7 +58,7 @@ pub fn expand(options: TokenStream, function: &ItemFn) -> Result<TokenStream> {
             use ::worldkeep_module::{generated as __sdk, schema as __schema};
 
             __sdk::submit! {
-                __sdk::ReducerEntry {
+                __sdk::Shipped::new(::worldkeep_module::__is_client_build!(), #predictable, __sdk::ReducerEntry {
                     origin: ::worldkeep_module::__origin!(),
                     define: || __schema::ReducerDef {
                         name: #name.into(),
@@ -74,7 +74,7 @@ pub fn expand(options: TokenStream, function: &ItemFn) -> Result<TokenStream> {
                         __reader.finish().map_err(__sdk::bad_arguments)?;
                         #outcome::into_result(#ident(__context, #(#values),*))
                     },
-                }
+                })
             }
         };
     })
@@ -93,6 +93,7 @@ fn scheduled(function: &ItemFn, params: &[&Type]) -> Result<TokenStream> {
         FnArg::Typed(param) => Some(&param.ty),
         FnArg::Receiver(_) => None,
     });
+    let ignored = inputs.clone().map(|_| quote!(_));
     let name = ident.unraw().to_string();
     let mut body = function.clone();
     let docs: Vec<_> = body.attrs.extract_if(.., |each| each.path().is_ident("doc")).collect();
@@ -105,7 +106,11 @@ fn scheduled(function: &ItemFn, params: &[&Type]) -> Result<TokenStream> {
             fn(#(#inputs),*) #output,
         > = {
             #body
-            ::worldkeep_module::generated::Timed::new(#name, __reducer)
+            // A predictable reducer that sets this timer must not bring its code to clients.
+            ::worldkeep_module::generated::Timed::new(#name, match ::worldkeep_module::__is_client_build!() {
+                true => |#(#ignored),*| ::std::panic!("only the server has scheduled reducers"),
+                false => __reducer,
+            })
         };
     })
 }

@@ -41,6 +41,7 @@
 //! }
 //! ```
 
+mod client_build;
 mod column;
 mod context;
 mod error;
@@ -93,6 +94,7 @@ pub mod prelude {
 pub mod generated {
     pub use inventory::submit;
 
+    pub use crate::client_build::{Shipped, is_one, shipped_rules};
     pub use crate::column::checked_path;
     pub use crate::context::lend;
     pub use crate::error::{Outcome, bad_arguments};

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use worldkeep_schema::{Layout, ReducerDef, ReducerId, Schema, TableDef, TableId};
 
+use crate::client_build::Shipped;
 use crate::host::{Host, Invocation, Module};
 use crate::{Context, Error, Result, Row, context};
 
@@ -41,6 +42,7 @@ macro_rules! __origin {
 }
 
 /// Where something is declared. The path alone would confuse two crates of the same name.
+#[derive(Clone, Copy)]
 pub struct Origin {
     /// The Cargo package.
     pub package: Option<&'static str>,
@@ -78,6 +80,7 @@ impl Slot {
 }
 
 /// What `#[table]` registers.
+#[derive(Clone, Copy)]
 pub struct TableEntry {
     /// Where it is declared.
     pub origin: Origin,
@@ -88,6 +91,7 @@ pub struct TableEntry {
 }
 
 /// What `#[reducer]` registers.
+#[derive(Clone, Copy)]
 pub struct ReducerEntry {
     /// Where it is declared.
     pub origin: Origin,
@@ -97,8 +101,15 @@ pub struct ReducerEntry {
     pub run: fn(&mut Context<'_>, &[u8]) -> Result,
 }
 
-inventory::collect!(TableEntry);
-inventory::collect!(ReducerEntry);
+inventory::collect!(Shipped<TableEntry>);
+inventory::collect!(Shipped<ReducerEntry>);
+
+fn entries<T: 'static>() -> impl Iterator<Item = &'static T>
+where
+    Shipped<T>: inventory::Collect,
+{
+    inventory::iter::<Shipped<T>>().filter_map(|shipped| shipped.0.as_ref())
+}
 
 /// One module's tables and reducers, as its accessors and timers need them.
 pub(crate) struct Catalog {
@@ -127,7 +138,7 @@ impl Catalog {
 
     /// Opens each table of `schema` to the row types in the program that are defined as it is.
     pub(crate) fn matching(schema: &Schema) -> Self {
-        let slots = inventory::iter::<TableEntry>().filter_map(|entry| {
+        let slots = entries::<TableEntry>().filter_map(|entry| {
             let def = (entry.define)();
             let id = schema.table_id(&def.name).filter(|id| schema.tables[id.index()] == def)?;
             Some((entry.slot, id))
@@ -167,14 +178,14 @@ struct Assembled {
 
 /// The module made of everything declared at or below `root`.
 pub fn assemble(root: Origin) -> Arc<dyn Module> {
-    let mut tables: Vec<_> = inventory::iter::<TableEntry>()
+    let mut tables: Vec<_> = entries::<TableEntry>()
         .filter(|entry| root.contains(&entry.origin))
         .map(|entry| ((entry.define)(), entry.slot))
         .collect();
     tables.sort_by(|a, b| a.0.name.cmp(&b.0.name));
     let (tables, slots): (Vec<_>, Vec<_>) = tables.into_iter().unzip();
 
-    let mut reducers: Vec<_> = inventory::iter::<ReducerEntry>()
+    let mut reducers: Vec<_> = entries::<ReducerEntry>()
         .filter(|entry| root.contains(&entry.origin))
         .map(|entry| ((entry.define)(), entry))
         .collect();

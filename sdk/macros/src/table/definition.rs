@@ -25,6 +25,8 @@ pub fn expand(table: &Declaration) -> TokenStream {
         const _: () = {
             use ::worldkeep_module::{generated as __sdk, schema as __schema};
 
+            const __IS_CLIENT_BUILD: bool = ::worldkeep_module::__is_client_build!();
+            const __RULES: &[&str] = __sdk::shipped_rules(__IS_CLIENT_BUILD, &[#(#row_rules),*]);
             static __SLOT: __sdk::Slot = __sdk::Slot::unassigned();
 
             #[automatically_derived]
@@ -39,7 +41,7 @@ pub fn expand(table: &Declaration) -> TokenStream {
             }
 
             __sdk::submit! {
-                __sdk::TableEntry {
+                __sdk::Shipped::new(__IS_CLIENT_BUILD, #public, __sdk::TableEntry {
                     origin: ::worldkeep_module::__origin!(),
                     slot: &__SLOT,
                     define: || __schema::TableDef {
@@ -50,9 +52,9 @@ pub fn expand(table: &Declaration) -> TokenStream {
                         indexes: ::std::vec![#(#indexes),*],
                         grid: #grid,
                         renamed_from: #renamed_from,
-                        row_rules: ::std::vec![#(#row_rules.into()),*],
+                        row_rules: __RULES.iter().map(|&__rule| __rule.into()).collect(),
                     },
-                }
+                })
             }
         };
     }

@@ -46,13 +46,14 @@ extern "C" fn worldkeep_start_v1() {
         // SAFETY: this is the only call, and it runs once. Because it is here, the linker does not
         // add one to every export.
         unsafe { __wasm_call_ctors() };
-        super::chosen_module()
+        (super::chosen().make)()
     });
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn worldkeep_describe() {
-    imports::reply(&serde_json::to_string(module().schema()).expect("a schema has a JSON form"));
+    let json = serde_json::to_string(module().schema()).expect("a schema has a JSON form");
+    imports::reply(&[super::chosen().opening, &json[1..]].concat());
 }
 
 #[unsafe(no_mangle)]

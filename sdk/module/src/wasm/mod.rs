@@ -22,6 +22,7 @@ macro_rules! __export {
             $crate::wasm::Candidate {
                 path: ::std::module_path!(),
                 is_dependency: ::std::option_env!("CARGO_PRIMARY_PACKAGE").is_none(),
+                opening: if $crate::__is_client_build!() { r#"{"client_build":true,"# } else { "{" },
                 make: $make,
             }
         }
@@ -34,6 +35,8 @@ pub struct Candidate {
     pub path: &'static str,
     /// Whether its crate is only a dependency of the one being built.
     pub is_dependency: bool,
+    /// How the JSON of its schema starts. A client build says there that it is one.
+    pub opening: &'static str,
     /// Makes the module.
     pub make: fn() -> Arc<dyn Module>,
 }
@@ -41,7 +44,7 @@ pub struct Candidate {
 inventory::collect!(Candidate);
 
 /// The outermost module of the crate being built.
-fn chosen_module() -> Arc<dyn Module> {
+fn chosen() -> &'static Candidate {
     let rank = |it: &Candidate| (it.is_dependency, it.path.matches("::").count());
     let mut candidates: Vec<_> = inventory::iter::<Candidate>().collect();
     candidates.sort_by_key(|it| (rank(it), it.path));
@@ -51,6 +54,6 @@ fn chosen_module() -> Arc<dyn Module> {
             "a WebAssembly file holds one module, but `{}` and `{}` each have a `module!()`",
             first.path, second.path
         ),
-        [first, ..] => (first.make)(),
+        [first, ..] => first,
     }
 }

@@ -1,6 +1,6 @@
-//! Finds a server's UDP addresses and certificate from its HTTP address.
+//! Finds a server's addresses and certificate from its HTTP address.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::path::Path;
 use std::time::Duration;
 
@@ -56,6 +56,9 @@ impl ServerInfo {
                 addr.set_ip(resolve(uri.host().unwrap_or_default(), addr.is_ipv4())?);
             }
         }
+        // WebSockets go the way that this request went, through any proxy.
+        let authority = uri.authority().map_or("", |authority| authority.as_str());
+        info.http = format!("{}://{authority}", uri.scheme_str().unwrap_or("http"));
         Ok(info)
     }
 
@@ -66,16 +69,31 @@ impl ServerInfo {
                 let trust = Trust::Pinned(self.fingerprint.parse()?);
                 Ok(Target::Quic { addr: self.quic, trust })
             }
+            (Transport::WebSocket, _) => self.websocket().map_err(|cause| Error::Discovery {
+                url: self.http.clone(),
+                cause: cause.to_string(),
+            }),
             (Transport::Laminar, Some(addr)) => Ok(Target::Laminar { addr }),
             (Transport::Laminar, None) => Err(Error::Config(
                 "the server has no laminar listener; start it with --laminar ADDR".into(),
             )),
         }
     }
+
+    fn websocket(&self) -> Result<Target, Box<dyn std::error::Error>> {
+        let uri: ureq::http::Uri = self.http.parse()?;
+        let host = uri.authority().ok_or("the URL has no host")?;
+        let is_secure = uri.scheme_str() == Some("https");
+        let port = host.port_u16().unwrap_or(if is_secure { 443 } else { 80 });
+        let ip =
+            resolve(host.host(), self.quic.is_ipv4()).or_else(|_| resolve(host.host(), false))?;
+        let trust = is_secure.then(|| self.fingerprint.parse()).transpose()?.map(Trust::Pinned);
+        Ok(Target::WebSocket { addr: (ip, port).into(), host: host.to_string(), trust })
+    }
 }
 
 fn resolve(host: &str, needs_ipv4: bool) -> std::io::Result<IpAddr> {
-    let mut addrs = std::net::ToSocketAddrs::to_socket_addrs(&(host.trim_matches(['[', ']']), 0))?;
+    let mut addrs = (host.trim_matches(['[', ']']), 0).to_socket_addrs()?;
     let found = addrs.find(|addr| addr.is_ipv4() || !needs_ipv4);
     found.map(|addr| addr.ip()).ok_or_else(|| std::io::Error::other("the host has no IPv4 address"))
 }

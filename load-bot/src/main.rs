@@ -23,7 +23,7 @@ struct Cli {
     /// A PEM certificate to trust, if the server speaks https with a private one.
     #[arg(long, global = true, env = "WORLDKEEP_CA")]
     ca: Option<std::path::PathBuf>,
-    /// quic or laminar.
+    /// quic, laminar or websocket.
     #[arg(long, global = true, default_value = "quic")]
     transport: Transport,
     /// The length of the measured window.

@@ -39,6 +39,10 @@ pub const ANSWER_BYTES_MAX: usize = 32 << 20;
 /// HTTP connections open at once. More wait, so that they cannot use up the log's file descriptors.
 pub const HTTP_CONNECTIONS_MAX: usize = 512;
 
+/// File descriptors that WebSockets may not take: those of HTTP and Postgres connections, logs and
+/// saves. Under a limit too low for that, WebSockets get an eighth of it.
+pub const FILES_KEPT_FROM_WEBSOCKETS: u64 = 4_096;
+
 /// The server stops reading from a connection with this many calls unanswered.
 pub const CALLS_IN_FLIGHT_PAUSE: u32 = 2048;
 

@@ -5,6 +5,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use worldkeep_net::transport::websocket::Upgraded;
 use worldkeep_net::transport::{ConnId, Waker};
 use worldkeep_net::wire::CallId;
 use worldkeep_schema::Identity;
@@ -29,6 +30,8 @@ pub(super) enum Delivery {
     },
     /// The connection that this one takes over from has handed in its last call.
     Superseded(ConnId),
+    /// A new connection, from the HTTP listener.
+    WebSocket(Box<Upgraded>),
     /// Close every connection to this world.
     Deleted(Arc<World>),
     /// Close every connection for this reason, and end.

@@ -46,11 +46,14 @@ pub struct Addresses {
 impl Addresses {
     /// How a client dials the server; `None` if it does not listen on that transport.
     pub fn target(&self, transport: Transport) -> Option<Target> {
+        let pin = Trust::Pinned(self.fingerprint.parse().ok()?);
         Some(match transport {
-            Transport::Quic => Target::Quic {
-                addr: self.quic,
-                trust: Trust::Pinned(self.fingerprint.parse().ok()?),
-            },
+            Transport::Quic => Target::Quic { addr: self.quic, trust: pin },
+            Transport::WebSocket => {
+                let (scheme, host) = self.http.split_once("://")?;
+                let trust = (scheme == "https").then_some(pin);
+                Target::WebSocket { addr: host.parse().ok()?, host: host.into(), trust }
+            }
             Transport::Laminar => Target::Laminar { addr: self.laminar? },
         })
     }

@@ -109,6 +109,11 @@ impl Shard {
                     }
                     Delivery::Supersede { old, who, new } => self.supersede(old, who, new),
                     Delivery::Superseded(id) => self.visit(id, Connection::handle_superseded),
+                    Delivery::WebSocket(socket) => {
+                        if let Err(why) = self.node.adopt(*socket) {
+                            tracing::debug!("a WebSocket was turned away: {why}");
+                        }
+                    }
                     Delivery::Deleted(world) => self.evict(&world),
                     Delivery::Parcel(parcel, _) => self.send_parcel(&parcel)?,
                     Delivery::Stop(reason) => return self.say_goodbye(&reason),

@@ -12,7 +12,7 @@ use worldkeep_client::{Client, Data, Target};
 use crate::players::commit;
 use crate::tally;
 
-pub const TRANSPORTS: [Transport; 2] = [Transport::Quic, Transport::Laminar];
+pub const TRANSPORTS: [Transport; 3] = [Transport::Quic, Transport::Laminar, Transport::WebSocket];
 
 pub struct Site {
     pub server: Server,

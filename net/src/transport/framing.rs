@@ -35,6 +35,11 @@ impl SendQueue {
         self.bytes.extend_from_slice(bytes);
     }
 
+    /// For a protocol with frames of its own to append them to.
+    pub fn tail(&mut self) -> &mut Vec<u8> {
+        &mut self.bytes
+    }
+
     pub fn waiting(&self) -> &[u8] {
         &self.bytes[self.taken..]
     }
@@ -106,9 +111,7 @@ impl FrameReader {
                 return Err("malformed frame: its close reason is too long".into());
             }
         } else if length > message_bytes_max as u64 {
-            return Err(format!(
-                "a message of {length} bytes is over the limit of {message_bytes_max}"
-            ));
+            return Err(over_limit(length, message_bytes_max));
         }
         Ok(())
     }
@@ -124,7 +127,11 @@ pub(super) fn decode_reason(bytes: &[u8]) -> String {
     clip_reason(&String::from_utf8_lossy(bytes)).replace(char::is_control, " ")
 }
 
-fn empty(buffer: &mut Vec<u8>) {
+pub(super) fn over_limit(length: u64, bytes_max: usize) -> String {
+    format!("a message of {length} bytes is over the limit of {bytes_max}")
+}
+
+pub(super) fn empty(buffer: &mut Vec<u8>) {
     if buffer.capacity() > IDLE_BUFFER_BYTES_MAX {
         *buffer = Vec::new();
     } else {

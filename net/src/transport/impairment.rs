@@ -1,11 +1,14 @@
 //! A simulated bad link. The same seed and the same datagrams give the same fate.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, VecDeque},
     time::{Duration, Instant},
 };
 
-use super::limits::IMPAIRED_DATAGRAMS_MAX;
+use super::{
+    framing::SendQueue,
+    limits::{IMPAIRED_DATAGRAMS_MAX, IMPAIRED_STREAM_STALL},
+};
 
 /// What a link does to each datagram. The default does nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -27,8 +30,7 @@ pub struct Impairment {
 /// Datagrams in flight on an impaired link.
 #[derive(Debug)]
 pub struct ImpairedLink<T> {
-    impairment: Impairment,
-    random_state: u64,
+    fate: Fate,
     /// Keyed by arrival and then by a serial number, which keeps equal times in order.
     in_flight: BTreeMap<(Instant, u64), T>,
     serial: u64,
@@ -37,25 +39,25 @@ pub struct ImpairedLink<T> {
 impl<T: Clone> ImpairedLink<T> {
     /// An empty link.
     pub fn new(impairment: Impairment) -> Self {
-        Self { impairment, random_state: impairment.seed, in_flight: BTreeMap::new(), serial: 0 }
+        Self { fate: Fate::new(impairment), in_flight: BTreeMap::new(), serial: 0 }
     }
 
     /// Changes the fate of later datagrams. Those in flight keep theirs.
     pub fn set(&mut self, impairment: Impairment) {
-        (self.impairment, self.random_state) = (impairment, impairment.seed);
+        self.fate = Fate::new(impairment);
     }
 
     /// Whether a datagram may as well bypass the link.
     pub fn is_perfect(&self) -> bool {
-        Impairment { seed: 0, ..self.impairment } == Impairment::default()
+        self.fate.is_perfect()
     }
 
     /// Puts a datagram on the link.
     pub fn push(&mut self, now: Instant, datagram: T) {
-        if self.draw() < self.impairment.loss {
+        if self.fate.draw() < self.fate.impairment.loss {
             return;
         }
-        if self.draw() < self.impairment.duplicate {
+        if self.fate.draw() < self.fate.impairment.duplicate {
             self.schedule(now, datagram.clone());
         }
         self.schedule(now, datagram);
@@ -75,15 +77,84 @@ impl<T: Clone> ImpairedLink<T> {
     }
 
     fn schedule(&mut self, now: Instant, datagram: T) {
-        let Impairment { delay, jitter, reorder, .. } = self.impairment;
-        let mut at = now + delay + jitter.mul_f64(self.draw());
-        if self.draw() < reorder {
-            at += (Duration::from_millis(5) + delay).mul_f64(self.draw());
+        let Impairment { delay, jitter, reorder, .. } = self.fate.impairment;
+        let mut at = now + delay + jitter.mul_f64(self.fate.draw());
+        if self.fate.draw() < reorder {
+            at += (Duration::from_millis(5) + delay).mul_f64(self.fate.draw());
         }
         if self.in_flight.len() < IMPAIRED_DATAGRAMS_MAX {
             self.serial += 1;
             self.in_flight.insert((at, self.serial), datagram);
         }
+    }
+}
+
+/// One direction of a byte stream on an impaired link. A late write holds up those behind it.
+#[derive(Default)]
+pub(super) struct ImpairedStream {
+    bytes: SendQueue,
+    /// How many of the first bytes have arrived.
+    arrived_bytes: usize,
+    /// When each later write is due, and its length.
+    writes: VecDeque<(Instant, usize)>,
+}
+
+impl ImpairedStream {
+    pub fn held_bytes(&self) -> usize {
+        self.bytes.waiting().len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.held_bytes() == 0
+    }
+
+    /// Whether bytes may go round it without being spared anything or overtaking others.
+    pub fn is_bypassed(&self, fate: &Fate) -> bool {
+        self.is_empty() && fate.is_perfect()
+    }
+
+    pub fn push(&mut self, now: Instant, fate: &mut Fate, bytes: &[u8]) {
+        if !bytes.is_empty() {
+            let Impairment { delay, jitter, .. } = fate.impairment;
+            self.writes.push_back((now + delay + jitter.mul_f64(fate.draw()), bytes.len()));
+            self.bytes.tail().extend_from_slice(bytes);
+        }
+    }
+
+    pub fn next_arrival(&self) -> Option<Instant> {
+        self.writes.front().map(|(at, _)| *at)
+    }
+
+    pub fn arrived(&mut self, now: Instant, fate: &mut Fate) -> &[u8] {
+        while let Some((_, length)) = self.writes.pop_front_if(|(at, _)| *at <= now) {
+            match fate.draw() < fate.impairment.loss {
+                true => self.writes.push_front((now + IMPAIRED_STREAM_STALL, length)),
+                false => self.arrived_bytes += length,
+            }
+        }
+        &self.bytes.waiting()[..self.arrived_bytes]
+    }
+
+    pub fn advance(&mut self, count: usize) {
+        self.arrived_bytes -= count;
+        self.bytes.advance(count);
+    }
+}
+
+/// An impairment, and the seeded choices that it makes.
+#[derive(Debug, Default)]
+pub(super) struct Fate {
+    impairment: Impairment,
+    random_state: u64,
+}
+
+impl Fate {
+    pub fn new(impairment: Impairment) -> Self {
+        Self { impairment, random_state: impairment.seed }
+    }
+
+    fn is_perfect(&self) -> bool {
+        Impairment { seed: 0, ..self.impairment } == Impairment::default()
     }
 
     /// SplitMix64, scaled to `0.0..1.0`. Written out so that a seed means the same in every build.

@@ -11,7 +11,8 @@ pub struct Limits {
     pub message_bytes_max: usize,
     /// The most reliable bytes queued for one peer. One that falls further behind is dropped.
     pub backlog_bytes_max: usize,
-    /// How far a QUIC peer may send ahead of what was read, and so what a paused connection holds.
+    /// How far a peer may send ahead of what was read, and so what a paused connection holds.
+    /// laminar has a fixed window.
     pub window_bytes: usize,
     /// The most connections, those in their handshake included.
     pub connections_max: usize,
@@ -122,6 +123,15 @@ pub const LAMINAR_COOKIE_PERIOD: Duration = Duration::from_secs(10);
 /// How long a closed session repeats its reason to late packets.
 pub const LAMINAR_DRAIN: Duration = Duration::from_secs(1);
 
+/// Bytes that the kernel holds unsent for one socket. Beyond them the backlog is ours to see.
+pub const WEBSOCKET_UNSENT_BYTES_MAX: u32 = 16 << 10;
+/// Bytes read from one socket in one poll.
+pub const WEBSOCKET_READ_BYTES: usize = 64 << 10;
+/// Sockets read in one poll, so that input cannot starve ticks.
+pub const WEBSOCKET_POLL_SOCKETS_MAX: usize = 256;
+/// The server's answer to the upgrade, with whatever headers a proxy adds.
+pub const WEBSOCKET_ANSWER_BYTES_MAX: usize = 32 << 10;
+
 /// One byte of a datagram chooses its shard.
 pub const SHARDS_MAX: usize = 256;
 /// Dialled connections on one socket. One tick of packets for all of them fits its buffer.
@@ -144,3 +154,5 @@ pub const RECEIVE_MESSAGE_BYTES: usize = 64 << 10;
 pub const POLL_RECEIVE_CALLS_MAX: usize = 16;
 /// Datagrams that a simulated link holds. More are lost, as in a router.
 pub const IMPAIRED_DATAGRAMS_MAX: usize = 65_536;
+/// How long a loss holds up a simulated stream: Linux's shortest retransmission timeout.
+pub const IMPAIRED_STREAM_STALL: Duration = Duration::from_millis(200);

@@ -1,7 +1,7 @@
-//! Carries opaque messages over UDP, by QUIC or by laminar.
+//! Carries opaque messages by QUIC, laminar or WebSocket.
 //!
 //! A *reliable* message arrives once and in order. An *unreliable* one fits a datagram and arrives
-//! at most once, in any order. [`Endpoint`] holds all the logic and touches no socket or clock;
+//! at most once, in any order. [`Endpoint`] holds the logic and touches no UDP socket or clock;
 //! [`Node`] runs one on real sockets. `docs/transports.md` has the byte layouts and the limits.
 
 mod certificate;
@@ -22,6 +22,7 @@ mod sockets;
 mod syscall;
 mod timers;
 mod trust;
+pub mod websocket;
 
 use std::{fmt, net::SocketAddr, str::FromStr};
 
@@ -42,6 +43,8 @@ pub enum Transport {
     Quic,
     /// Unencrypted, for trusted networks.
     Laminar,
+    /// Over TCP, with or without TLS, for browsers and for networks that block UDP.
+    WebSocket,
 }
 
 impl fmt::Display for Transport {
@@ -49,6 +52,7 @@ impl fmt::Display for Transport {
         f.pad(match self {
             Self::Quic => "quic",
             Self::Laminar => "laminar",
+            Self::WebSocket => "websocket",
         })
     }
 }
@@ -60,7 +64,10 @@ impl FromStr for Transport {
         match text {
             "quic" => Ok(Self::Quic),
             "laminar" => Ok(Self::Laminar),
-            _ => Err(Error::Config(format!("unknown transport {text:?}: use quic or laminar"))),
+            "websocket" => Ok(Self::WebSocket),
+            _ => Err(Error::Config(format!(
+                "unknown transport {text:?}: use quic, laminar or websocket"
+            ))),
         }
     }
 }
@@ -148,13 +155,24 @@ pub enum Target {
         /// Its address.
         addr: SocketAddr,
     },
+    /// A server's HTTP port, or a proxy in front of it.
+    WebSocket {
+        /// Its address.
+        addr: SocketAddr,
+        /// The `Host` header: a name or an address, with or without a port.
+        host: String,
+        /// How to check its certificate. `None` is `ws://`, with no encryption.
+        trust: Option<Trust>,
+    },
 }
 
 impl Target {
     /// The server's address.
     pub fn addr(&self) -> SocketAddr {
         match self {
-            Self::Quic { addr, .. } | Self::Laminar { addr } => *addr,
+            Self::Quic { addr, .. } | Self::Laminar { addr } | Self::WebSocket { addr, .. } => {
+                *addr
+            }
         }
     }
 
@@ -163,6 +181,7 @@ impl Target {
         match self {
             Self::Quic { .. } => Transport::Quic,
             Self::Laminar { .. } => Transport::Laminar,
+            Self::WebSocket { .. } => Transport::WebSocket,
         }
     }
 }

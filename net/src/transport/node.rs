@@ -22,9 +22,11 @@ use super::{
     limits::{POLL_RECEIVE_CALLS_MAX, RECEIVE_BATCH_MESSAGES, SHARDS_MAX, SOCKET_CONNECTIONS_MAX},
     sockets::UdpSocket,
     syscall::{self, Epoll, Inbox},
+    websocket::Upgraded,
 };
 
 const WAKE_TOKEN: u64 = u64::MAX;
+const WEBSOCKETS_TOKEN: u64 = u64::MAX - 1;
 
 /// Ends a node's current or next [`poll`](Node::poll), from any thread.
 #[derive(Clone, Debug)]
@@ -98,8 +100,10 @@ impl Node {
         let (epoll, eventfd) = (Epoll::new()?, syscall::eventfd()?);
         // Edge-triggered, so that each write wakes once and the counter need never be read.
         epoll.add(&eventfd, libc::EPOLLIN | libc::EPOLLET, WAKE_TOKEN)?;
+        let mut endpoint = Endpoint::new(limits)?;
+        epoll.add(endpoint.websockets_mut().start()?, libc::EPOLLIN, WEBSOCKETS_TOKEN)?;
         Ok(Self {
-            endpoint: Endpoint::new(limits)?,
+            endpoint,
             sockets: Vec::new(),
             listener_count: 0,
             socket_loads: Vec::new(),
@@ -122,11 +126,20 @@ impl Node {
 
     /// Starts a handshake. `Connected` or `Closed` follows. Reliable messages may be queued at once.
     pub fn connect(&mut self, target: &Target) -> Result<ConnId, Error> {
+        if target.transport() == Transport::WebSocket {
+            // It opens a socket of its own.
+            return self.endpoint.connect(Instant::now(), SocketId(0), target);
+        }
         let socket = self.dialling_socket(target)?;
         let conn = self.endpoint.connect(Instant::now(), socket, target)?;
         self.socket_loads[socket.0 as usize] += 1;
         self.dialled.insert(conn, socket);
         Ok(conn)
+    }
+
+    /// Takes over a WebSocket that an HTTP server has accepted. `Connected` follows.
+    pub fn adopt(&mut self, upgraded: Upgraded) -> Result<(), Error> {
+        self.endpoint.adopt(Instant::now(), upgraded)
     }
 
     /// A handle that interrupts [`poll`](Self::poll).
@@ -168,7 +181,8 @@ impl Node {
         self.endpoint.send_reliable(conn, bytes);
     }
 
-    /// Queues an unreliable message, if the connection is open. A full queue drops its oldest.
+    /// Queues an unreliable message, if the connection is open. A full queue drops its oldest,
+    /// or on a WebSocket its newest.
     ///
     /// # Panics
     ///
@@ -210,7 +224,8 @@ impl Node {
     }
 
     /// Stops or resumes reliable messages from a peer, which can then send only one more window.
-    /// Unreliable messages still arrive. Held messages are lost if the connection ends.
+    /// Unreliable messages still arrive, on a WebSocket only until that window is full. Held
+    /// messages are lost if the connection ends.
     pub fn pause_reading(&mut self, conn: ConnId, paused: bool) {
         self.endpoint.pause_reading(conn, paused);
     }
@@ -225,11 +240,20 @@ impl Node {
 
     /// The totals since the node was made.
     pub fn traffic(&self) -> Traffic {
-        self.traffic
+        let (udp, tcp) = (self.traffic, self.endpoint.websockets().traffic());
+        Traffic {
+            bytes_sent: udp.bytes_sent + tcp.bytes_sent,
+            bytes_received: udp.bytes_received + tcp.bytes_received,
+            send_calls: udp.send_calls + tcp.send_calls,
+            receive_calls: udp.receive_calls + tcp.receive_calls,
+            ..udp
+        }
     }
 
-    /// Passes all datagrams, in both directions, through a simulated link.
+    /// Passes all traffic, in both directions, through a simulated link. On a WebSocket nothing
+    /// is lost, repeated or reordered: a loss holds up the stream for 200 ms instead.
     pub fn impair(&mut self, impairment: Impairment) {
+        self.endpoint.websockets_mut().impair(impairment);
         self.outbound_link.set(impairment);
         self.inbound_link.set(Impairment { seed: !impairment.seed, ..impairment });
     }
@@ -250,7 +274,7 @@ impl Node {
         ];
         let until = wake_times.into_iter().flatten().min();
         let timeout = until.map_or(Duration::MAX, |at| at.saturating_duration_since(now));
-        self.epoll.wait(timeout, &mut self.ready_tokens)?;
+        self.epoll.wait::<POLL_RECEIVE_CALLS_MAX>(timeout, &mut self.ready_tokens)?;
 
         let mut done = !self.ready_tokens.is_empty();
         let calls_each = POLL_RECEIVE_CALLS_MAX / self.ready_tokens.len().max(1);
@@ -258,6 +282,10 @@ impl Node {
             if token == WAKE_TOKEN {
                 // A swap, not a store, to acquire from the wakers that skipped their write.
                 self.waker.0.pending.swap(false, Ordering::AcqRel);
+                continue;
+            }
+            if token == WEBSOCKETS_TOKEN {
+                self.endpoint.handle_streams(Instant::now(), on_event)?;
                 continue;
             }
             for _ in 0..calls_each {

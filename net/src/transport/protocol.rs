@@ -1,7 +1,7 @@
-//! What QUIC and laminar each give the endpoint: for every connection, an ordered byte stream in
+//! What each protocol gives the endpoint: for every connection, an ordered byte stream in
 //! each direction and unreliable messages.
 //!
-//! A protocol has no socket and no clock. The endpoint numbers the connections, and passes a
+//! A protocol has no UDP socket and no clock. The endpoint numbers the connections, and passes a
 //! number only between the call that opened it and `remove`.
 
 use std::{net::SocketAddr, ops::ControlFlow, time::Instant};
@@ -43,11 +43,19 @@ pub(super) trait Protocol {
 
     fn read_unreliable(&mut self, index: usize, read: &mut dyn FnMut(&[u8]));
 
-    fn send_unreliable(&mut self, index: usize, bytes: &[u8]);
+    fn send_reliable(&mut self, _index: usize, queue: &mut SendQueue, bytes: &[u8]) {
+        queue.push_message(bytes);
+    }
+
+    fn send_goodbye(&mut self, _index: usize, queue: &mut SendQueue, reason: &str) {
+        queue.push_goodbye(reason);
+    }
+
+    fn send_unreliable(&mut self, index: usize, queue: &mut SendQueue, bytes: &[u8]);
 
     /// Ends the connection at once and tells the peer why, if that packet arrives. It is called
     /// once for every connection, lost or not, before `remove`.
-    fn abort(&mut self, now: Instant, index: usize, reason: &str);
+    fn abort(&mut self, now: Instant, index: usize, unsent: SendQueue, reason: &str);
 
     fn remove(&mut self, index: usize);
 }

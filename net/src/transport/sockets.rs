@@ -13,20 +13,20 @@ use super::{
     syscall::{self, Inbox, set_option},
 };
 
-/// What a node has sent and received. Bytes are UDP payload.
+/// What a node has sent and received. Bytes are UDP or TCP payload; a WebSocket has no datagrams.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Traffic {
     /// Datagrams that the kernel took.
     pub datagrams_sent: u64,
     /// Datagrams that the kernel gave.
     pub datagrams_received: u64,
-    /// The bytes of the datagrams sent.
+    /// The bytes sent.
     pub bytes_sent: u64,
-    /// The bytes of the datagrams received.
+    /// The bytes received.
     pub bytes_received: u64,
-    /// Calls of `sendmmsg`.
+    /// System calls that sent.
     pub send_calls: u64,
-    /// Calls of `recvmmsg`.
+    /// System calls that received.
     pub receive_calls: u64,
 }
 

@@ -8,7 +8,7 @@ use std::{
     io,
     mem::{size_of, zeroed},
     net::{IpAddr, Ipv4Addr, SocketAddr, SocketAddrV6},
-    os::fd::{AsRawFd, FromRawFd, OwnedFd},
+    os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd},
     ptr,
     time::Duration,
 };
@@ -18,9 +18,7 @@ use socket2::{SockAddr, Socket};
 
 use super::{
     datagram::Run,
-    limits::{
-        POLL_RECEIVE_CALLS_MAX, RECEIVE_BATCH_MESSAGES, RECEIVE_MESSAGE_BYTES, SEND_BATCH_MESSAGES,
-    },
+    limits::{RECEIVE_BATCH_MESSAGES, RECEIVE_MESSAGE_BYTES, SEND_BATCH_MESSAGES},
 };
 
 fn check(result: c_int) -> io::Result<c_int> {
@@ -46,6 +44,17 @@ pub(super) fn eventfd() -> io::Result<File> {
     unsafe {
         Ok(File::from_raw_fd(check(libc::eventfd(0, libc::EFD_CLOEXEC | libc::EFD_NONBLOCK))?))
     }
+}
+
+/// Lets the process open as many files as its hard limit allows, and returns how many that is.
+pub fn raise_open_files_limit() -> io::Result<u64> {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: `limit` outlives the call.
+    check(unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) })?;
+    let raised = libc::rlimit { rlim_cur: limit.rlim_max, ..limit };
+    // SAFETY: `raised` outlives the call.
+    let is_raised = unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &raised) } == 0;
+    Ok(if is_raised { raised.rlim_cur } else { limit.rlim_cur })
 }
 
 pub(super) fn set_option(
@@ -93,6 +102,12 @@ pub(super) struct Epoll {
     precise: bool,
 }
 
+impl AsRawFd for Epoll {
+    fn as_raw_fd(&self) -> RawFd {
+        self.fd.as_raw_fd()
+    }
+}
+
 impl Epoll {
     pub fn new() -> io::Result<Self> {
         // SAFETY: the call takes no pointer, and nothing else owns the descriptor that it returns.
@@ -101,15 +116,29 @@ impl Epoll {
     }
 
     pub fn add(&self, source: &impl AsRawFd, events: c_int, token: u64) -> io::Result<()> {
+        self.control(libc::EPOLL_CTL_ADD, source, events, token)
+    }
+
+    pub fn control(
+        &self,
+        operation: c_int,
+        source: &impl AsRawFd,
+        events: c_int,
+        token: u64,
+    ) -> io::Result<()> {
         let mut event = libc::epoll_event { events: events as u32, u64: token };
         let (epoll, source) = (self.fd.as_raw_fd(), source.as_raw_fd());
         // SAFETY: `event` outlives the call.
-        check(unsafe { libc::epoll_ctl(epoll, libc::EPOLL_CTL_ADD, source, &mut event) }).map(drop)
+        check(unsafe { libc::epoll_ctl(epoll, operation, source, &mut event) }).map(drop)
     }
 
-    /// Replaces `tokens` with those of the ready sources. A signal ends the wait early.
-    pub fn wait(&mut self, timeout: Duration, tokens: &mut Vec<u64>) -> io::Result<()> {
-        let mut events = [libc::epoll_event { events: 0, u64: 0 }; POLL_RECEIVE_CALLS_MAX];
+    /// Replaces `tokens` with those of up to `MOST` ready sources. A signal ends the wait early.
+    pub fn wait<const MOST: usize>(
+        &mut self,
+        timeout: Duration,
+        tokens: &mut Vec<u64>,
+    ) -> io::Result<()> {
+        let mut events = [libc::epoll_event { events: 0, u64: 0 }; MOST];
         let (fd, list, room) = (self.fd.as_raw_fd(), events.as_mut_ptr(), events.len() as c_int);
         let timeout = timeout.min(Duration::from_secs(3_600));
         let result = if self.precise {

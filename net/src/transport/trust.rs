@@ -1,4 +1,4 @@
-//! How a client decides that it has reached the right QUIC server.
+//! How a client decides that it has reached the right server.
 //!
 //! There is no way to skip the check. A pinned server must also prove that it holds the key.
 

@@ -14,8 +14,10 @@ macro_rules! over_both_transports {
 
 mod certificates;
 mod conformance;
+mod doorway;
 mod laminar_faults;
 mod quic_paths;
 mod record;
 mod simulation;
 mod sockets;
+mod websocket;

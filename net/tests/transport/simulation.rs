@@ -94,6 +94,7 @@ impl Simulation {
         let target = match transport {
             Transport::Quic => Target::Quic { addr, trust },
             Transport::Laminar => Target::Laminar { addr },
+            Transport::WebSocket => unreachable!("it needs real sockets"),
         };
         Self { now, client: Side::new(2, Limits::client()), server, target, certificate }
     }

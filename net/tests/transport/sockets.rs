@@ -8,6 +8,7 @@ use std::{
 use worldkeep_net::transport::*;
 
 use crate::{
+    doorway::Doorway,
     record::{Record, message},
     simulation::{hostile, ms},
 };
@@ -22,6 +23,23 @@ over_both_transports!(
     resuming_delivers_without_waiting_for_input,
 );
 
+mod websocket {
+    macro_rules! over_websockets {
+        ($($name:ident),* $(,)?) => {
+            $(#[test] fn $name() { super::$name(super::Transport::WebSocket) })*
+        };
+    }
+
+    over_websockets!(
+        messages_cross_an_impaired_link,
+        bulk_arrives_and_is_counted,
+        shards_divide_the_connections_of_one_port,
+        a_wildcard_listener_answers_from_the_address_that_was_dialled,
+        dropping_a_node_tells_its_peers,
+        resuming_delivers_without_waiting_for_input,
+    );
+}
+
 fn config(transport: Transport, addr: SocketAddr, certificate: &Certificate) -> Listen {
     Listen {
         quic: (transport == Transport::Quic).then(|| (addr, certificate.clone())),
@@ -31,19 +49,21 @@ fn config(transport: Transport, addr: SocketAddr, certificate: &Certificate) -> 
 }
 
 /// A busy machine may stall a test for a long time.
-fn patient(limits: Limits) -> Limits {
+pub fn patient(limits: Limits) -> Limits {
     Limits { idle_timeout: ms(120_000), handshake_timeout: ms(120_000), ..limits }
 }
 
-fn loopback() -> SocketAddr {
+pub fn loopback() -> SocketAddr {
     ([127, 0, 0, 1], 0).into()
 }
 
 /// The dialer at index 0 and then the shards, all polled by one thread.
-struct Nodes {
-    nodes: Vec<Node>,
-    seen: Vec<Record>,
-    target: Target,
+pub struct Nodes {
+    pub nodes: Vec<Node>,
+    pub seen: Vec<Record>,
+    pub target: Target,
+    doorway: Option<Doorway>,
+    adopted_count: usize,
 }
 
 impl Nodes {
@@ -54,31 +74,61 @@ impl Nodes {
     fn at(transport: Transport, shards: usize, bound: SocketAddr, dialled: IpAddr) -> Self {
         let certificate = Certificate::generate();
         let mut nodes = Node::listen(&config(transport, bound, &certificate), shards).unwrap();
-        let addr = (dialled, nodes[0].local_addr(transport).unwrap().port()).into();
+        let doorway = (transport == Transport::WebSocket).then(|| Doorway::open(bound, None));
+        let bound = nodes[0].local_addr(transport).or(doorway.as_ref().map(|door| door.addr));
+        let addr: SocketAddr = (dialled, bound.unwrap().port()).into();
         let target = match transport {
             Transport::Quic => {
                 Target::Quic { addr, trust: Trust::Pinned(certificate.fingerprint()) }
             }
             Transport::Laminar => Target::Laminar { addr },
+            Transport::WebSocket => Target::WebSocket { addr, host: addr.to_string(), trust: None },
         };
         nodes.insert(0, Node::dialer(patient(Limits::client())).unwrap());
-        Self { seen: nodes.iter().map(|_| Record::default()).collect(), nodes, target }
+        Self {
+            seen: nodes.iter().map(|_| Record::default()).collect(),
+            nodes,
+            target,
+            doorway,
+            adopted_count: 0,
+        }
     }
 
-    fn connect(&mut self) -> (ConnId, ConnId) {
+    pub fn of_websockets(server: Limits, is_secure: bool) -> Self {
+        let certificate = is_secure.then(Certificate::generate);
+        let doorway = Doorway::open(loopback(), certificate.as_ref());
+        let trust = certificate.map(|certificate| Trust::Pinned(certificate.fingerprint()));
+        Self {
+            nodes: [patient(Limits::client()), server]
+                .map(|limits| Node::dialer(limits).unwrap())
+                .into(),
+            seen: vec![Record::default(), Record::default()],
+            target: Target::WebSocket { addr: doorway.addr, host: "localhost:1".into(), trust },
+            doorway: Some(doorway),
+            adopted_count: 0,
+        }
+    }
+
+    pub fn connect(&mut self) -> (ConnId, ConnId) {
         let up = self.nodes[0].connect(&self.target).unwrap();
         self.run_until(|seen| seen[0].connected.len() + seen[1].connected.len() == 2);
         (up, self.seen[1].connected[0])
     }
 
-    fn poll(&mut self) {
+    pub fn poll(&mut self) {
+        for upgraded in self.doorway.iter().flat_map(|doorway| doorway.entered.try_iter()) {
+            let shard = 1 + self.adopted_count % (self.nodes.len() - 1);
+            self.adopted_count += 1;
+            let adopted = self.nodes[shard].adopt(upgraded);
+            assert!(matches!(adopted, Ok(()) | Err(Error::Full)), "{adopted:?}");
+        }
         for (node, seen) in self.nodes.iter_mut().zip(&mut self.seen) {
             node.poll(Some(Instant::now() + ms(1)), |event| seen.note(event)).unwrap();
         }
     }
 
     #[track_caller]
-    fn run_until(&mut self, done: impl Fn(&[Record]) -> bool) {
+    pub fn run_until(&mut self, done: impl Fn(&[Record]) -> bool) {
         let end = Instant::now() + ms(60_000);
         while !done(&self.seen) {
             assert!(Instant::now() < end, "the condition never held");
@@ -109,12 +159,17 @@ fn messages_cross_an_impaired_link(transport: Transport) {
 fn bulk_arrives_and_is_counted(transport: Transport) {
     let mut net = Nodes::new(transport, 1);
     let (_, down) = net.connect();
+    // The answer to an upgrade comes from the HTTP server, not from the node.
+    let answer_bytes = net.doorway.as_ref().map_or(0, |_| net.nodes[0].traffic().bytes_received);
     let snapshot = message(1, 5 << 20);
     net.nodes[1].send_reliable(down, &snapshot);
     net.run_until(|seen| !seen[0].reliable.is_empty());
     assert!(net.seen[0].reliable == [snapshot]);
     let (client, server) = (net.nodes[0].traffic(), net.nodes[1].traffic());
-    assert!((5 << 20..=server.bytes_sent).contains(&client.bytes_received));
+    assert!((5 << 20..=server.bytes_sent).contains(&(client.bytes_received - answer_bytes)));
+    if transport == Transport::WebSocket {
+        return;
+    }
     assert!((3_600..=server.datagrams_sent).contains(&client.datagrams_received));
     assert!(server.send_calls < server.datagrams_sent / 2, "sends are batched");
     assert!(net.nodes[0].local_addr(transport).unwrap().ip().is_loopback());
@@ -122,7 +177,11 @@ fn bulk_arrives_and_is_counted(transport: Transport) {
 
 fn shards_divide_the_connections_of_one_port(transport: Transport) {
     // 500 need a second dialling socket, but would take 1.5 GB over laminar.
-    let count = if transport == Transport::Quic { 500 } else { 60 };
+    let count = match transport {
+        Transport::Quic => 500,
+        Transport::Laminar => 60,
+        Transport::WebSocket => 300,
+    };
     let mut net = Nodes::new(transport, 3);
     for i in 0..count {
         let conn = net.nodes[0].connect(&net.target).unwrap();
@@ -130,7 +189,7 @@ fn shards_divide_the_connections_of_one_port(transport: Transport) {
     }
     net.run_until(|seen| seen.iter().map(|side| side.reliable.len()).sum::<usize>() == count);
     for (node, seen) in net.nodes.iter_mut().zip(&net.seen).skip(1) {
-        assert_eq!(node.local_addr(transport), Some(net.target.addr()));
+        assert_eq!(node.local_addr(transport), net.doorway.is_none().then(|| net.target.addr()));
         assert!(!seen.connected.is_empty());
         seen.connected.iter().for_each(|conn| node.send_reliable(*conn, b"welcome"));
     }

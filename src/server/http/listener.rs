@@ -79,9 +79,9 @@ struct Client {
 }
 
 impl Client {
-    async fn serve(self, stream: TcpStream, places: impl Send + Unpin + 'static) {
+    async fn serve(self, stream: TcpStream, places: impl Send + 'static) {
         let patience = self.shared.http_timeout;
-        let socket = Socket::new(stream, patience, places);
+        let socket = Socket::new(stream, patience, Box::new(places));
         let Some(tls) = &self.shared.tls else { return self.converse(socket).await };
         match timeout(patience, tls.accept(socket)).await {
             Ok(Ok(socket)) => self.converse(socket).await,

@@ -8,6 +8,7 @@ mod saves;
 mod socket;
 mod sql;
 mod visit;
+mod websocket;
 
 use std::io;
 use std::sync::Arc;
@@ -45,6 +46,7 @@ pub(super) fn serve(
         .route("/v1/server", get(async |State(shared): Server| Json(shared.addresses.clone())))
         .route("/v1/status", get(status))
         .merge(access::routes())
+        .merge(websocket::routes()?)
         .route("/v1/worlds", get(list))
         .route("/v1/worlds/{world}", get(describe).delete(delete))
         .route("/v1/worlds/{world}", put(publish).layer(DefaultBodyLimit::max(PUBLISH_BYTES_MAX)))

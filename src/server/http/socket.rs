@@ -9,22 +9,27 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::{Sleep, sleep};
 
-pub(super) struct Socket<P> {
+pub(super) struct Socket {
     /// Its places among the limited connections. Being first, they are free before the peer sees
     /// the stream close.
-    _places: P,
+    _places: Box<dyn Send>,
     stream: TcpStream,
     patience: Duration,
     stalled: Option<Pin<Box<Sleep>>>,
 }
 
-impl<P> Socket<P> {
-    pub fn new(stream: TcpStream, patience: Duration, places: P) -> Self {
+impl Socket {
+    pub fn new(stream: TcpStream, patience: Duration, places: Box<dyn Send>) -> Self {
         Self { _places: places, stream, patience, stalled: None }
+    }
+
+    /// Gives up its places, and leaves this thread's runtime.
+    pub fn into_std(self) -> io::Result<std::net::TcpStream> {
+        self.stream.into_std()
     }
 }
 
-impl<P: Unpin> AsyncRead for Socket<P> {
+impl AsyncRead for Socket {
     fn poll_read(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
@@ -34,7 +39,7 @@ impl<P: Unpin> AsyncRead for Socket<P> {
     }
 }
 
-impl<P: Unpin> AsyncWrite for Socket<P> {
+impl AsyncWrite for Socket {
     fn poll_write(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,

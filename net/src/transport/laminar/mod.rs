@@ -162,13 +162,13 @@ impl Protocol for Laminar {
         }
     }
 
-    fn send_unreliable(&mut self, index: usize, bytes: &[u8]) {
+    fn send_unreliable(&mut self, index: usize, _: &mut SendQueue, bytes: &[u8]) {
         if let Some(channel) = self.sessions.get(index).channel() {
             channel.send_unreliable(bytes);
         }
     }
 
-    fn abort(&mut self, now: Instant, index: usize, reason: &str) {
+    fn abort(&mut self, now: Instant, index: usize, _: SendQueue, reason: &str) {
         self.sessions.get(index).abort(now, reason);
         self.live_count -= 1;
     }

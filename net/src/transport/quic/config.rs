@@ -100,7 +100,7 @@ pub(super) fn client(
 
 /// Prefers the cheapest choices, AES-128 and X25519. P-384 would take milliseconds a handshake.
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, a documented limit")]
-fn provider() -> Arc<CryptoProvider> {
+pub(in crate::transport) fn provider() -> Arc<CryptoProvider> {
     Arc::new(CryptoProvider {
         cipher_suites: vec![
             cipher_suite::TLS13_AES_128_GCM_SHA256,

@@ -12,6 +12,7 @@ use std::{mem, ops::ControlFlow, sync::Arc, time::Instant};
 use bytes::{Bytes, BytesMut};
 use quinn_proto::{ClientConfig, DatagramEvent, Endpoint, Incoming, Transmit, TransportConfig};
 
+pub(super) use self::config::provider;
 use self::session::Session;
 use super::{
     Certificate, Error, Limits, Outbox, Path, SocketId, Trust,
@@ -192,11 +193,11 @@ impl Protocol for Quic {
         }
     }
 
-    fn send_unreliable(&mut self, index: usize, bytes: &[u8]) {
+    fn send_unreliable(&mut self, index: usize, _: &mut SendQueue, bytes: &[u8]) {
         self.sessions.get(index).send_unreliable(bytes);
     }
 
-    fn abort(&mut self, now: Instant, index: usize, reason: &str) {
+    fn abort(&mut self, now: Instant, index: usize, _: SendQueue, reason: &str) {
         let reason = Bytes::copy_from_slice(reason.as_bytes());
         self.sessions.get(index).connection.close(now, 0u32.into(), reason);
     }

@@ -1,7 +1,9 @@
-//! The life of every connection of one thread, over either protocol, with no socket and no clock.
+//! The life of every connection of one thread, over any protocol, with no UDP socket and no clock.
 //!
 //! Work follows activity: a connection is visited only when a datagram, a timer or the application
 //! has touched it. One that was dialled or announced gets exactly one `Closed`, as its last event.
+
+mod streams;
 
 use std::{collections::VecDeque, mem, ops::ControlFlow, time::Instant};
 
@@ -15,11 +17,13 @@ use super::{
     quic::Quic,
     slot::{Phase, Slot},
     timers::Timers,
+    websocket::WebSockets,
 };
 
 struct Protocols {
     quic: Quic,
     laminar: Laminar,
+    websocket: WebSockets,
 }
 
 impl Protocols {
@@ -27,6 +31,7 @@ impl Protocols {
         match transport {
             Transport::Quic => &mut self.quic,
             Transport::Laminar => &mut self.laminar,
+            Transport::WebSocket => &mut self.websocket,
         }
     }
 }
@@ -54,7 +59,11 @@ impl Endpoint {
         limits.check()?;
         Ok(Self {
             limits,
-            protocols: Protocols { quic: Quic::new(&limits), laminar: Laminar::new(&limits) },
+            protocols: Protocols {
+                quic: Quic::new(&limits),
+                laminar: Laminar::new(&limits),
+                websocket: WebSockets::new(&limits),
+            },
             slots: Vec::new(),
             vacant: Vec::new(),
             live_count: 0,
@@ -101,6 +110,9 @@ impl Endpoint {
         match target {
             Target::Quic { trust, .. } => self.protocols.quic.connect(now, id.index(), path, trust),
             Target::Laminar { .. } => self.protocols.laminar.connect(now, id.index(), path),
+            Target::WebSocket { addr, host, trust } => {
+                self.protocols.websocket.connect(now, id.index(), (*addr, host), trust.as_ref())
+            }
         }?;
         self.occupy(Slot::new(id, target.transport(), Phase::Queued));
         self.dials.push(now, id);
@@ -179,7 +191,8 @@ impl Endpoint {
             slot.phase = Phase::Condemned { reason };
             self.mark_ready(conn.index());
         } else {
-            slot.queue.push_message(bytes);
+            let Slot { transport, queue, .. } = &mut self.slots[conn.index()];
+            self.protocols.get(*transport).send_reliable(conn.index(), queue, bytes);
             self.mark_dirty(conn.index());
         }
     }
@@ -188,7 +201,8 @@ impl Endpoint {
     pub fn send_unreliable(&mut self, conn: ConnId, bytes: &[u8]) {
         assert!(bytes.len() <= UNRELIABLE_BYTES_MAX, "an unreliable message fits one packet");
         if let Some(&mut Slot { phase: Phase::Open, transport, .. }) = self.usable(conn) {
-            self.protocols.get(transport).send_unreliable(conn.index(), bytes);
+            let queue = &mut self.slots[conn.index()].queue;
+            self.protocols.get(transport).send_unreliable(conn.index(), queue, bytes);
             self.mark_dirty(conn.index());
         }
     }
@@ -209,11 +223,12 @@ impl Endpoint {
 
     /// Ends a connection after the reliable messages already queued.
     pub fn close(&mut self, now: Instant, conn: ConnId, reason: &str) {
-        let Some(slot) = self.usable(conn) else { return };
+        let Some(_) = self.usable(conn) else { return };
+        let slot = &mut self.slots[conn.index()];
         let reason = clip_reason(reason).to_owned();
         slot.paused = false;
         slot.phase = if matches!(slot.phase, Phase::Open) {
-            slot.queue.push_goodbye(&reason);
+            self.protocols.get(slot.transport).send_goodbye(conn.index(), &mut slot.queue, &reason);
             Phase::Lingering { until: now + CLOSE_LINGER, reason }
         } else {
             Phase::Condemned { reason }
@@ -316,8 +331,9 @@ impl Endpoint {
         if mem::take(&mut slot.dialling) {
             self.dials.finish(None);
         }
-        (slot.queue, slot.reader) = Default::default();
-        self.protocols.get(slot.transport).abort(now, index, clip_reason(&reason));
+        slot.reader = Default::default();
+        let unsent = mem::take(&mut slot.queue);
+        self.protocols.get(slot.transport).abort(now, index, unsent, clip_reason(&reason));
         if slot.known {
             on_event(Event::Closed { conn: slot.id, reason });
         }

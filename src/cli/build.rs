@@ -17,10 +17,14 @@ pub struct Args {
     /// The directory of the module's Cargo.toml
     #[arg(default_value = ".")]
     path: PathBuf,
+    /// Build what players may be given: only predictable reducers and public tables
+    #[arg(long)]
+    client: bool,
 }
 
 pub fn run(args: &Args, output: Output) -> Result<()> {
     let project = Project::at(&args.path)?;
-    let wasm = project.build()?.display().to_string();
+    let wasm = if args.client { project.build_client() } else { project.build() };
+    let wasm = wasm?.display().to_string();
     output.print(&json!({ "wasm": wasm, "world": project.world_name() }), &wasm)
 }

@@ -88,5 +88,6 @@ fn describe_reducer(reducer: &ReducerDef) -> String {
         Trigger::Scheduled => ", by timers".into(),
         Trigger::Tick { period_ms } => format!(", every {period_ms} ms"),
     };
-    format!("reducer {}{when}", reducer.signature())
+    let predictable = if reducer.predictable { ", predictable" } else { "" };
+    format!("reducer {}{when}{predictable}", reducer.signature())
 }

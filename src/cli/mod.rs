@@ -9,6 +9,7 @@ mod demo;
 mod describe;
 mod dev;
 mod exports;
+mod generate;
 mod list;
 mod logs;
 mod new;
@@ -61,6 +62,7 @@ enum Command {
     Demo(demo::Args),
     New(new::Args),
     Build(build::Args),
+    Generate(generate::Args),
     Serve(serve::Args),
     Dev(dev::Args),
     Publish(publish::Args),
@@ -120,6 +122,7 @@ pub fn run() -> ExitCode {
             Command::Demo(args) => demo::run(&args, output),
             Command::New(args) => new::run(&args, output),
             Command::Build(args) => build::run(&args, output),
+            Command::Generate(args) => generate::run(&args, output),
             Command::Serve(args) => serve::run(args, output),
             Command::Publish(args) => publish::run(&args, output),
             Command::Dev(args) => dev::run(args, output),

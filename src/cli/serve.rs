@@ -10,7 +10,7 @@ use clap::value_parser;
 use serde_json::json;
 use worldkeep::interest::Policy;
 use worldkeep::log::IoMode;
-use worldkeep::server::{Addresses, Config, Durability, Server};
+use worldkeep::server::{Addresses, Config, Durability, Server, Web};
 
 use super::{Output, access, saves, signals, sql};
 
@@ -35,6 +35,9 @@ pub struct Args {
     /// The PEM private key of --cert
     #[arg(long, env = "WORLDKEEP_KEY", value_name = "FILE")]
     key: Option<PathBuf>,
+    /// Serve this folder's files to anyone, as the game's page
+    #[arg(long, env = "WORLDKEEP_WEB", value_name = "DIR")]
+    web: Option<PathBuf>,
     /// When a call is acknowledged
     #[arg(long, env = "WORLDKEEP_DURABILITY", default_value = "sync", ignore_case = true)]
     durability: Acknowledge,
@@ -91,6 +94,7 @@ pub fn run(args: Args, output: Output) -> Result<()> {
     let mut config = Config::new(&args.data);
     (config.listen, config.laminar, config.io) = (args.listen, args.laminar, args.io);
     config.postgres = args.postgres;
+    config.web = args.web.map(Web::Folder);
     config.certificate = args.cert.zip(args.key);
     config.access = args.access.into_config()?;
     config.saving = args.saves.into_saving()?;

@@ -9,7 +9,9 @@ use clap::Command;
 use toml::{Table, Value};
 
 pub const PATH_VARIABLE: &str = "WORLDKEEP_CONFIG";
-const DEFAULT_PATH: &str = "worldkeep.toml";
+pub const DEFAULT_PATH: &str = "worldkeep.toml";
+/// What a project's file says about its clients. These are not defaults for flags.
+pub const PROJECT_KEYS: [&str; 3] = ["generate", "client-wasm", "client_wasm"];
 const FILE_BYTES_MAX: u64 = 1 << 20;
 
 /// Makes each of the file's values the default of the flags with its name.
@@ -24,6 +26,7 @@ pub fn apply(command: Command) -> Result<Command> {
     let settings = read(&path).with_context(in_file)?;
     settings
         .into_iter()
+        .filter(|(key, _)| !PROJECT_KEYS.contains(&key.as_str()))
         .try_fold(command, |command, (key, value)| set(command, &key, value).with_context(in_file))
 }
 
@@ -41,7 +44,7 @@ fn path_argument() -> Option<OsString> {
     None
 }
 
-fn read(path: &Path) -> Result<Table> {
+pub fn read(path: &Path) -> Result<Table> {
     if std::fs::metadata(path)?.len() > FILE_BYTES_MAX {
         bail!("the file is larger than {FILE_BYTES_MAX} bytes");
     }

@@ -23,6 +23,17 @@ pub enum Durability {
     },
 }
 
+/// The files of a game's page, which are served at `/` to anyone. A folder's page is its
+/// `index.html`.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum Web {
+    /// What this folder holds when a browser asks, but for names that start with a dot.
+    Folder(PathBuf),
+    /// Each file's path, such as `index.html` or `art/map.png`, and its bytes.
+    Embedded(&'static [(&'static str, &'static [u8])]),
+}
+
 /// A server's settings.
 #[derive(Clone)]
 #[non_exhaustive]
@@ -37,6 +48,8 @@ pub struct Config {
     pub postgres: Option<SocketAddr>,
     /// PEM files of a certificate chain and its key. Without them the server makes its own.
     pub certificate: Option<(PathBuf, PathBuf)>,
+    /// The game's page.
+    pub web: Option<Web>,
     /// Issuers, rates and TLS.
     pub access: AccessConfig,
     /// When commits are acknowledged.
@@ -71,6 +84,7 @@ impl Config {
             laminar: None,
             postgres: None,
             certificate: None,
+            web: None,
             access: AccessConfig::default(),
             durability: Durability::Sync,
             io: IoMode::Auto,

@@ -65,6 +65,7 @@ pub(super) struct Shared {
     /// For every TCP listener, if they speak TLS.
     pub tls: Option<TlsAcceptor>,
     pub http_timeout: Duration,
+    pub pages: http::Pages,
     pub worlds: Worlds,
     pub queries: Queries,
     pub health: Arc<Health>,
@@ -124,6 +125,7 @@ impl Server {
         disk: Arc<dyn Disk>,
         replay: Option<Arc<World>>,
     ) -> Result<Self, ServerError> {
+        let pages = http::Pages::new(&config)?;
         let lock = replay.is_none().then(|| DirLock::acquire(&config.data)).transpose()?;
         let health = Arc::new(Health::default());
         let gate = Gate::open(&config.data, &config.access, &health)?;
@@ -151,6 +153,7 @@ impl Server {
             gate,
             tls: config.access.tls.then(|| acceptor(&certificate)),
             http_timeout: config.access.http_timeout,
+            pages,
             worlds,
             queries: Queries::new(config.queries),
             health: health.clone(),

@@ -28,7 +28,7 @@ pub use access::{
     check_own_files, https_trust,
 };
 pub use background::yield_to_play;
-pub use config::{Config, Durability};
+pub use config::{Config, Durability, Web};
 pub use error::{Refusal, ServerError};
 pub use library::Source;
 pub use lifecycle::{Addresses, Server, Stopper};

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use crate::{CHECKOUT, assert_fails, json, success, worldkeep};
 
-fn starter() -> (TempDir, PathBuf) {
+pub fn starter() -> (TempDir, PathBuf) {
     let root = tempfile::tempdir().unwrap();
     success(&mut worldkeep(root.path(), &["new", "My Game"]));
     let dir = root.path().join("My Game");

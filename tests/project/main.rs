@@ -1,8 +1,10 @@
-//! `worldkeep new`, `build` and `dev`, run as a user would, outside the checkout.
+//! `worldkeep new`, `build`, `generate` and `dev`, run as a user would, outside the checkout.
 
 mod build;
+mod client_build;
 mod dev;
 mod new;
+mod pages;
 
 use std::path::Path;
 use std::process::Command;

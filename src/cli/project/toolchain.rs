@@ -8,8 +8,17 @@ use std::process::{Command, Output, Stdio};
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::Value;
 
+use super::Build;
+
 const TARGET: &str = "wasm32-unknown-unknown";
 const VARIABLE: &str = "WORLDKEEP_WASM_TOOLCHAIN";
+const CLIENT_VARIABLE: &str = "WORLDKEEP_PREDICTABLE_ONLY";
+
+/// Whether the file holds the words with which a client build describes itself.
+pub fn is_client_build(wasm: &[u8]) -> bool {
+    let mark = br#"{"client_build":true,"#;
+    wasm.starts_with(b"\0asm") && wasm.windows(mark.len()).any(|bytes| bytes == mark)
+}
 
 /// A cargo and a rustc that have the target: those in a directory, or else those on `PATH`.
 pub struct Toolchain(Option<PathBuf>);
@@ -38,8 +47,12 @@ impl Toolchain {
     }
 
     /// Builds the library in `project`, with the flags of `scripts/build-modules`.
-    pub fn build(&self, project: &Path) -> Result<PathBuf> {
+    pub(super) fn build(&self, project: &Path, build: Build) -> Result<PathBuf> {
         let built = self.run("cargo", project, |cargo| {
+            match build {
+                Build::Server => cargo.env_remove(CLIENT_VARIABLE),
+                Build::Client => cargo.env(CLIENT_VARIABLE, "1"),
+            };
             cargo
                 .args(["rustc", "--lib", "--crate-type", "cdylib", "--release", "--target", TARGET])
                 .args(["--manifest-path", "Cargo.toml"])

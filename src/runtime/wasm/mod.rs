@@ -96,6 +96,12 @@ pub enum LoadError {
     /// The module trapped or ran out of time while starting or describing itself.
     #[error("{0}")]
     Start(String),
+    /// The file is the part of a module that is given to players.
+    #[error(
+        "this is a client build, which has only predictable reducers and public tables; \
+         give the file that is built without `--client` or WORLDKEEP_PREDICTABLE_ONLY"
+    )]
+    ClientBuild,
     /// The schema cannot be read, or breaks a rule.
     #[error("the module's schema is not valid: {0}")]
     Schema(String),

@@ -24,6 +24,9 @@ impl WasmModule {
         let failed = |when, why| LoadError::Start(format!("while {when}, the module {why}"));
         let mut first = Instance::start(&program).map_err(|why| failed("starting", why))?;
         let json = first.describe(&program).map_err(|why| failed("describing itself", why))?;
+        if json.starts_with(br#"{"client_build":true"#) {
+            return Err(LoadError::ClientBuild);
+        }
         let invalid = |why: String| LoadError::Schema(format!("{why:.1024}"));
         let schema: Schema =
             serde_json::from_slice(&json).map_err(|why| invalid(why.to_string()))?;

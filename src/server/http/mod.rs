@@ -3,6 +3,7 @@
 mod access;
 mod extract;
 mod listener;
+mod pages;
 mod past;
 mod saves;
 mod socket;
@@ -26,6 +27,7 @@ use tokio::sync::oneshot;
 use worldkeep_schema::Timestamp;
 
 use self::extract::{Allowed, Path, Query, parse_json, read_body, refuse, without_bom};
+pub(super) use self::pages::Pages;
 use super::access::to;
 use super::binding::Binding;
 use super::lifecycle::Shared;
@@ -58,7 +60,7 @@ pub(super) fn serve(
         .route("/v1/worlds/{world}/history", get(past::history))
         .route("/v1/worlds/{world}/logs", get(logs))
         .route("/v1/worlds/{world}/call/{reducer}", post(call))
-        .fallback(async || Refusal::NotFound("there is no such route".into()))
+        .fallback(pages::fallback)
         .method_not_allowed_fallback(async || {
             refuse(StatusCode::METHOD_NOT_ALLOWED, "this route takes another method")
         })

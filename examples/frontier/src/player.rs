@@ -32,6 +32,8 @@ pub struct Absence {
     #[primary_key]
     pub entity: u32,
     pub place: Place,
+    /// Kept from `walker`, or connecting again and again would be a way to run.
+    pub walked_until: Timestamp,
 }
 
 /// The timer that runs for a player with no connection: to the end of a visit, or to being forgotten.
@@ -118,7 +120,8 @@ fn is_connected(ctx: &Context) -> bool {
 fn create(ctx: &Context) -> Result<Player> {
     let player = ctx.db.player().insert(Player { entity: 0, identity: ctx.sender })?;
     let Player { entity, identity } = player;
-    ctx.db.absence().insert(Absence { entity, place: place_in_town(ctx) })?;
+    let (place, walked_until) = (place_in_town(ctx), Timestamp::default());
+    ctx.db.absence().insert(Absence { entity, place, walked_until })?;
     ctx.db.look().insert(Look::bare(entity))?;
     ctx.db.health().insert(Health { entity, points: HEALTH_MAX, points_max: HEALTH_MAX })?;
     ctx.db.vitals().insert(Vitals::rested(&player))?;
@@ -130,21 +133,23 @@ fn create(ctx: &Context) -> Result<Player> {
 fn come_online(ctx: &Context, player: &Player) -> Result<()> {
     let &Player { entity, identity } = player;
     stop_countdown(ctx, entity);
-    let Some(Absence { place, .. }) = ctx.db.absence().entity().find(entity) else { return Ok(()) };
+    let Some(Absence { place, walked_until, .. }) = ctx.db.absence().entity().find(entity) else {
+        return Ok(());
+    };
     ctx.db.absence().entity().delete(entity);
     // The house that they were in may be gone.
     let place = if land_at(ctx, place.tile()).is_some() { place } else { place_in_town(ctx) };
     ctx.db.position().insert(Position::at(entity, place))?;
-    // With no time saved up, or connecting again and again would be a way to run.
-    ctx.db.walker().insert(Walker { identity, entity, speed: 0.0, walked_until: ctx.time })?;
+    ctx.db.walker().insert(Walker { identity, entity, speed: 0.0, walked_until })?;
     refresh_stats(ctx, entity)
 }
 
 fn go_offline(ctx: &Context, player: &Player) -> Result<()> {
     let entity = player.entity;
     let Some(position) = ctx.db.position().entity().find(entity) else { return Ok(()) };
+    let walked_until = ctx.db.walker().identity().get(player.identity)?.walked_until;
     take_off_map(ctx, player);
-    ctx.db.absence().insert(Absence { entity, place: position.place() })?;
+    ctx.db.absence().insert(Absence { entity, place: position.place(), walked_until })?;
     let kept = Duration::from_secs(World::get(ctx)?.forget_after_s.into());
     start_countdown(ctx, entity, ctx.after(kept, forget_player, (entity,))?)
 }

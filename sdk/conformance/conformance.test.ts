@@ -7,7 +7,13 @@ import { CASES, type Case } from "./scenario.ts";
 import { type Driver, Stage, type Theatre } from "./stage.ts";
 
 const DRIVERS: Driver[] = [
-  // Rust
+  // Rust. Like the server, the driver is built by `cargo test --workspace`.
+  ...(["quic", "laminar", "websocket"] as const).map((transport) => ({
+    name: `rust-${transport}`,
+    transport,
+    predicts: true,
+    prepare: async () => [`${import.meta.dirname}/../../target/debug/conformance-rust`],
+  })),
 
   // TypeScript
 

@@ -5,10 +5,8 @@ use std::time::{Duration, Instant};
 
 use worldkeep_net::transport::{self, ConnId, Limits, Node, Target};
 
+use crate::limits::GOODBYE_WAIT;
 use crate::{Error, Event, Session};
-
-/// How long dropping a client waits for the server to hear of it.
-const GOODBYE_WAIT: Duration = Duration::from_millis(100);
 
 /// A connection to a world. It has all the methods of [`Session`]; nothing is sent or received
 /// except in [`poll`](Self::poll), which must be called at least every few seconds.

@@ -22,6 +22,26 @@ pub enum Error {
     /// A call with a receipt was not sent.
     #[error("a call with a receipt must wait for the welcome, or for earlier ones to be answered")]
     NoRoomForReceipt,
+    /// An address cannot be used.
+    #[error("cannot connect to `{address}`: {cause}")]
+    Address {
+        /// The address as given.
+        address: String,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// The token store could not be read or written.
+    #[error("the token store failed: {0}")]
+    TokenStore(#[source] std::io::Error),
+    /// The server turned the client away, and trying again would not help.
+    #[error("the server turned the client away: {0}")]
+    Rejected(String),
+    /// A wait ended before what it waited for.
+    #[error("timed out while {0}")]
+    TimedOut(crate::Status),
+    /// Results were asked of something that is not an open SQL subscription.
+    #[error("only a subscription to SQL has results, until it is ended")]
+    NoResults,
     /// A view was asked for a table that it does not hold.
     #[error("the view has no table `{0}`")]
     NoSuchTable(String),

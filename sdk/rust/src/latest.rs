@@ -58,6 +58,11 @@ impl LatestValues {
         &self.words[self.find(handle).expect("the entity has a record")..][LANES..self.stride]
     }
 
+    /// The tick of an entity's values, if it has any.
+    pub fn tick(&self, handle: Handle) -> Option<u32> {
+        self.find(handle).map(|at| self.words[at + TICK])
+    }
+
     pub fn put(&mut self, handle: Handle, tick: u32, lanes: &[u32]) {
         let at = self.find(handle).unwrap_or_else(|| self.add(handle));
         (self.words[at + KEY], self.words[at + TICK]) = (key(handle), tick);

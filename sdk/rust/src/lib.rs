@@ -1,7 +1,11 @@
 //! The Rust client for Worldkeep, with a local cache.
 //!
-//! [`Client`] is one connection for a game loop. [`Session`] is the same logic without sockets or a
-//! clock, for programs that put many connections on one [`Node`](transport::Node).
+//! A game uses [`Game`], with the code that `worldkeep generate` writes: a typed cache, callbacks,
+//! reconnecting, interpolation and prediction. The README shows how. [`Replica`] is the same logic
+//! without sockets or a clock.
+//!
+//! Tools that have no generated code use [`Client`], which is one bare connection. [`Session`] is
+//! its logic, for programs that put many connections on one [`Node`](transport::Node).
 //!
 //! ```no_run
 //! use std::time::Duration;
@@ -29,20 +33,44 @@
 //! # }
 //! ```
 
+mod bindings;
+mod cache;
 mod client;
 mod error;
 mod event;
+mod game;
 mod latest;
+mod limits;
+mod predict;
 mod reading;
+mod replica;
 mod session;
 mod view;
 
+pub use bindings::{Around, Bindings, EventRow, GridRow, Row, TableRow};
+pub use cache::{Ordered, RowChange, Table, Unique};
 pub use client::Client;
 pub use error::Error;
 pub use event::{Change, Event};
+pub use game::{Game, GameBuilder, TokenFile, TokenStore};
+pub use replica::{
+    Call, CallResult, CallbackId, LinkAction, News, Outcome, Replica, Status, Subscription, Ticket,
+};
 pub use session::Session;
 pub use view::{Entity, View};
+pub use worldkeep_module::host::Module;
+pub use worldkeep_module::{Key, Prefix};
 pub use worldkeep_net::transport;
 pub use worldkeep_net::transport::{Target, Trust};
 pub use worldkeep_net::wire::{Area, CallId, Focus, Handle, Query, Receipt, Reply, ViewId};
-pub use worldkeep_schema::{Data, Identity, Timestamp, TxnId};
+pub use worldkeep_schema::{Bytes, Data, Duration, Identity, Timestamp, TxnId};
+
+/// What generated code refers to. It may change in any release.
+#[doc(hidden)]
+pub mod generated {
+    pub use worldkeep_schema::{DecodeError, Field, IndexKind, Reader, Type, Variant};
+
+    pub use crate::bindings::{Argument, Indexes, Signature};
+    pub use crate::cache::{Cache, Ordered, Shape, Unique, Unique as Primary};
+    pub use crate::replica::Caller;
+}

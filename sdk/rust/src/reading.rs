@@ -51,7 +51,7 @@ impl Readings {
     }
 }
 
-fn plan(table: &TableDef, wanted: &[Field]) -> Result<Conversion, String> {
+pub(crate) fn plan(table: &TableDef, wanted: &[Field]) -> Result<Conversion, String> {
     let is_wanted = |name: &String| wanted.iter().any(|field| field.name == *name);
     let is_column = |name: &String| table.columns.iter().any(|column| column.name == *name);
     let field = |column: &ColumnDef| {

@@ -114,6 +114,11 @@ impl Session {
         self.txn
     }
 
+    /// The newest tick that an update or a datagram has brought.
+    pub(crate) fn newest_tick(&self) -> u32 {
+        self.synced_tick
+    }
+
     /// How many entities' latest-class values have arrived in datagrams.
     pub fn latest_updates(&self) -> u64 {
         self.latest_updates

@@ -11,7 +11,7 @@ use foldhash::HashMap;
 use worldkeep_net::wire::{AREA_LANES_MAX, Block, Lane};
 use worldkeep_schema::{Data, DecodeError, Layout, Reader, TableDef, put_bytes};
 
-use self::result::Columns;
+pub(crate) use self::result::Columns;
 use crate::latest::LatestValues;
 use crate::reading::Readings;
 use crate::{Change, Error, Handle};
@@ -28,7 +28,7 @@ pub struct View {
     entities: Vec<(Handle, Box<[u8]>)>,
     pub(crate) latest: LatestValues,
     readings: Readings,
-    result: Columns,
+    pub(crate) result: Columns,
     pub(crate) is_ready: bool,
     /// How many times the server has opened it.
     pub(crate) openings: u32,
@@ -61,7 +61,7 @@ impl Entity<'_> {
         self.row_at(self.view.table_position(table)?)
     }
 
-    fn row_at(self, table: usize) -> Result<Option<Vec<u8>>, Error> {
+    pub(crate) fn row_at(self, table: usize) -> Result<Option<Vec<u8>>, Error> {
         let Self { view, place } = self;
         let stored = nth_row(&view.entities[place].1, table)?;
         if stored.is_empty() {

@@ -11,12 +11,12 @@ use crate::Error;
 /// Stands for the result among a view's tables.
 const RESULT: usize = usize::MAX;
 
-#[derive(Debug)]
-pub(super) struct Columns {
+#[derive(Debug, Clone)]
+pub(crate) struct Columns {
     /// The result as one table.
-    table: TableDef,
+    pub table: TableDef,
     /// The positions of its tables, and whether a row may lack each.
-    parts: Vec<(usize, bool)>,
+    pub parts: Vec<(usize, bool)>,
     /// The position of the table whose bytes sort as the rows do.
     order: Option<usize>,
     /// The columns that are computed integers.
@@ -42,6 +42,18 @@ impl Columns {
             ..TableDef::default()
         };
         Self { table, parts, order: None, integers: Vec::new() }
+    }
+
+    pub fn values_of(&self, row: &[u8]) -> Result<Vec<Value>, Error> {
+        let mut reader = Reader::new(row);
+        let read = |(at, column): (usize, &ColumnDef)| {
+            let value = json::decode(&column.ty, &mut reader)?;
+            let digits = value.as_str().filter(|_| self.integers.contains(&at));
+            let number =
+                digits.and_then(|digits| serde_json::Number::from_i128(digits.parse().ok()?));
+            Ok(number.map_or(value, Value::Number))
+        };
+        self.table.columns.iter().enumerate().map(read).collect()
     }
 
     fn parse(tables: &[TableDef], text: &str) -> Option<Self> {
@@ -72,7 +84,7 @@ fn is_option(column: &ColumnDef) -> bool {
 
 impl<'a> Entity<'a> {
     /// Its encoded row of the result.
-    fn result_bytes(self) -> Result<Option<Vec<u8>>, Error> {
+    pub(crate) fn result_bytes(self) -> Result<Option<Vec<u8>>, Error> {
         let mut out = Vec::new();
         for &(at, is_optional) in &self.view.result.parts {
             let columns = &self.view.tables[at].columns;
@@ -136,15 +148,7 @@ impl View {
 
     /// Reads the row of an [`Event::Emitted`](crate::Event::Emitted) as a JSON value for each column.
     pub fn values_of(&self, row: &[u8]) -> Result<Vec<Value>, Error> {
-        let mut reader = Reader::new(row);
-        let read = |(at, column): (usize, &ColumnDef)| {
-            let value = json::decode(&column.ty, &mut reader)?;
-            let digits = value.as_str().filter(|_| self.result.integers.contains(&at));
-            let number =
-                digits.and_then(|digits| serde_json::Number::from_i128(digits.parse().ok()?));
-            Ok(number.map_or(value, Value::Number))
-        };
-        self.result.table.columns.iter().enumerate().map(read).collect()
+        self.result.values_of(row)
     }
 
     pub(super) fn read_result<T: Data + 'static>(&self, row: &[u8]) -> Result<T, Error> {

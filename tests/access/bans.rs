@@ -11,8 +11,8 @@ fn a_banned_identity_is_told_why_until_the_ban_is_lifted() {
     let realm = Realm::new();
     let (cheat, admin) = (realm.guest(), realm.token("admin"));
     let (identity, mut bystander) = (realm.identity(&cheat), realm.connect(""));
-    let mut clients =
-        [Transport::Quic, Transport::Laminar].map(|by| realm.connect_by(by, &cheat).unwrap());
+    let mut clients = [Transport::Quic, Transport::Laminar, Transport::WebSocket]
+        .map(|by| realm.connect_by(by, &cheat).unwrap());
     realm.run(&admin, &format!("ban {identity} --reason speed-hack --expires 7d"));
     for client in &mut clients {
         let why = closing(client);

@@ -129,6 +129,17 @@ fn each_role_against_each_route() {
     }
 }
 
+/// It answers 101, not 200, and takes its token later, in the hello.
+#[test]
+fn the_websocket_route_asks_nobody_for_a_token() {
+    let cells = Cells::new();
+    for role in "OARSP-".chars() {
+        let token = cells.token(role);
+        cells.realm.send("GET /v1/connect", &token, "").refused(400, "this route is a WebSocket");
+        assert!(cells.realm.connect_by(Transport::WebSocket, &token).is_ok(), "{role}");
+    }
+}
+
 #[test]
 fn each_role_against_each_command() {
     let mut cells = Cells::new();
@@ -145,9 +156,9 @@ fn each_role_against_each_command() {
 }
 
 #[test]
-fn each_role_calls_subscribes_and_triggers_hooks_over_udp() {
+fn each_role_calls_subscribes_and_triggers_hooks_over_each_transport() {
     let cells = Cells::new();
-    for (transport, role) in [Transport::Quic, Transport::Laminar]
+    for (transport, role) in [Transport::Quic, Transport::Laminar, Transport::WebSocket]
         .into_iter()
         .flat_map(|t| "OARSP".chars().map(move |r| (t, r)))
     {

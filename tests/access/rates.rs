@@ -46,7 +46,7 @@ fn an_identity_has_one_allowance_however_it_connects() {
 
 #[test]
 fn calls_over_the_rate_wait_and_run_in_order() {
-    for transport in [Transport::Quic, Transport::Laminar] {
+    for transport in [Transport::Quic, Transport::Laminar, Transport::WebSocket] {
         let realm = Realm::with(|access| access.call_rate = "100/100ms".parse().unwrap());
         let (started, mut client) = (Instant::now(), realm.connect_by(transport, "").unwrap());
         let texts: Vec<_> = (0..600).map(|n| (n.to_string(),)).collect();

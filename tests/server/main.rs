@@ -16,3 +16,4 @@ mod site;
 mod subscriptions;
 mod swaps;
 mod tally;
+mod websocket;

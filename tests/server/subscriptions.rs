@@ -9,12 +9,12 @@ use worldkeep_client::{Area, Client, Event, Focus, Query, ViewId};
 use crate::players::*;
 use crate::site::{Site, TRANSPORTS};
 
-fn by_entity(mut rows: Vec<Position>) -> Vec<Position> {
+pub fn by_entity(mut rows: Vec<Position>) -> Vec<Position> {
     rows.sort_by_key(|row| row.entity);
     rows
 }
 
-fn join(client: &mut Client) -> ViewId {
+pub fn join(client: &mut Client) -> ViewId {
     client.call("join", &("Ada".to_owned(), 0f32, 0f32)).unwrap();
     client.subscribe(Query::Area(Area {
         table: "position".into(),

@@ -31,7 +31,7 @@ fn subscribers_get_rows_and_events_across_a_publish_and_run_no_hook() {
         let (playback, client, [heroes, cheer]) = stage.get_or_insert_with(|| {
             let playback =
                 Playback::start(config(dir.path()), ("game", &files), scene.version).unwrap();
-            let target = playback.addresses().target(Transport::Quic).unwrap();
+            let target = playback.addresses().target(Transport::WebSocket).unwrap();
             let mut client = Client::connect(&target, "game", None).unwrap();
             assert!(!playback.has_had_subscriber());
             let views = ["hero", "cheer"].map(|table| watch(&mut client, table));

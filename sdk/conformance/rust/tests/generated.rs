@@ -1,6 +1,9 @@
 //! The generated Rust that is kept in the repository is what the generator writes today. Being
 //! kept, it is also compiled, linted and held to rustfmt. `REGENERATE=1` writes it anew.
 
+#[path = "../../../rust/tests/client/rules.rs"]
+mod rules;
+
 use worldkeep_codegen::{Language, generate};
 use worldkeep_schema::{
     ColumnDef, ColumnId, Field, IndexDef, IndexKind, ReducerDef, Schema, TableDef, Type, Variant,
@@ -17,9 +20,10 @@ fn assert_generated(schema: &Schema, path: &str) {
 }
 
 #[test]
-fn the_driver_and_the_example_are_up_to_date() {
+fn the_modules_bindings_are_up_to_date() {
     assert_generated(conformance::module().schema(), "src/bindings.rs");
     assert_generated(plaza::module().schema(), "../../rust/examples/plaza/bindings.rs");
+    assert_generated(rules::module().schema(), "../../rust/tests/client/generated/rules.rs");
 }
 
 /// Names that no module written in Rust could have, but one in C can.

@@ -11,13 +11,17 @@ use super::Output;
 use super::project::{names, sdk};
 
 /// Each file of a new project. `{{name}}` stands for its name.
-const STARTER: [(&str, &str); 5] = [
+const STARTER: [(&str, &str); 9] = [
     (".gitignore", include_str!("../../templates/starter/gitignore")),
     // Cargo trims this to what the project uses: the versions that the SDK was tested with.
     ("Cargo.lock", include_str!("../../Cargo.lock")),
     ("Cargo.toml", include_str!("../../templates/starter/Cargo.toml.in")),
     ("README.md", include_str!("../../templates/starter/README.md")),
     ("src/lib.rs", include_str!("../../templates/starter/src/lib.rs")),
+    ("web/game.js", include_str!("../../templates/starter/web/game.js")),
+    ("web/index.html", include_str!("../../templates/starter/web/index.html")),
+    ("web/style.css", include_str!("../../templates/starter/web/style.css")),
+    ("worldkeep.toml", include_str!("../../templates/starter/worldkeep.toml")),
 ];
 
 /// Make a project with a small game in it, ready to build and test
@@ -45,14 +49,14 @@ pub fn run(Args { path, name }: &Args, output: Output) -> Result<()> {
     write_starter(path, &name).with_context(|| format!("cannot make a project in {shown}"))?;
     let text = format!(
         "Made `{name}` in {shown}. In that directory:\n\n  \
-         worldkeep dev    runs the world, and swaps in each change you save\n  \
+         worldkeep dev    serves the world and its page, and swaps in each change you save\n  \
          cargo test       tests its rules"
     );
     output.print(&json!({ "path": shown, "world": name }), &text)
 }
 
 fn write_starter(dir: &Path, name: &str) -> Result<()> {
-    fs::create_dir_all(dir.join("src"))?;
+    ["src", "web"].iter().try_for_each(|folder| fs::create_dir_all(dir.join(folder)))?;
     for (path, text) in STARTER {
         fs::write(dir.join(path), text.replace("{{name}}", name))?;
     }

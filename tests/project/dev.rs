@@ -77,8 +77,9 @@ fn saved_changes_reach_a_connected_player_and_mistakes_do_not() {
 
     let counter =
         "static STEPS: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(0);
-        player.x += STEPS.fetch_add(1, std::sync::atomic::Ordering::Relaxed) as f32";
-    let edited = source.replace("f32 = 5.0", "f32 = 50.0").replace("player.x += dx", counter);
+        player.x = STEPS.fetch_add(1, std::sync::atomic::Ordering::Relaxed) as f32";
+    let step = "player.x = (player.x + dx).clamp(-REACH, REACH)";
+    let edited = source.replace("f32 = 5.0", "f32 = 50.0").replace(step, counter);
     fs::write(&path, edited).unwrap();
     dev.await_line("\"created\":false", Some(&mut player));
     assert!((0..10).all(|_| walks(&mut player, 30.0)));

@@ -3,6 +3,7 @@
 mod build;
 mod client_build;
 mod dev;
+mod generate;
 mod new;
 mod pages;
 

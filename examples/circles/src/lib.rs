@@ -1,6 +1,7 @@
 //! Circles that bounce around a box and pass through each other.
 //!
-//! Publish `examples/circles-v2` over a running copy, and the same circles begin to collide.
+//! `worldkeep dev examples/circles` serves them with their page. Publish `examples/circles-v2` over
+//! that world, and the same circles begin to collide.
 
 use worldkeep_module::prelude::*;
 

@@ -125,7 +125,10 @@ fn mistakes_are_named() {
     for (list, why) in [
         ("generate = [{ lang = 'cobol', out = 'a' }]", "unknown variant `cobol`"),
         ("generate = [{ lang = 'rust', folder = 'a' }]", "unknown field `folder`"),
-        ("generate = [{ lang = 'rust', out = 'a' }, { lang = 'rust', out = 'a' }]", "written twice"),
+        (
+            "generate = [{ lang = 'rust', out = 'a' }, { lang = 'rust', out = 'a' }]",
+            "written twice",
+        ),
     ] {
         fs::write(dir.join("worldkeep.toml"), list).unwrap();
         assert_fails(&mut generate(dir, "m.wasm"), why);

@@ -10,10 +10,10 @@ use worldkeep::server::{Config, Server, Web};
 
 use crate::{assert_fails, worldkeep};
 
-fn serve(root: &Path, web: Web) -> Server {
+fn serve(root: &Path, web: impl Into<Option<Web>>) -> Server {
     let mut config = Config::new(root.join("data"));
     config.listen.set_port(0);
-    config.web = Some(web);
+    config.web = web.into();
     Server::start(config).unwrap()
 }
 
@@ -147,4 +147,14 @@ fn a_program_can_carry_its_page() {
         "text/css; charset=utf-8"
     );
     assert_eq!(ask(&server, "GET /game.css", "").status, 404);
+}
+
+#[test]
+fn the_sdk_is_served_with_or_without_a_page() {
+    let root = tempfile::tempdir().unwrap();
+    let server = serve(root.path(), None);
+    let sdk = ask(&server, "GET /sdk/worldkeep.js", "");
+    assert_eq!(sdk.header("content-type"), "text/javascript; charset=utf-8");
+    assert!(sdk.body == include_str!("../../sdk/typescript/bundle/worldkeep.js"));
+    assert_eq!(ask(&server, "GET /", "").status, 404);
 }

@@ -60,6 +60,7 @@ pub(super) fn serve(
         .route("/v1/worlds/{world}/history", get(past::history))
         .route("/v1/worlds/{world}/logs", get(logs))
         .route("/v1/worlds/{world}/call/{reducer}", post(call))
+        .merge(pages::routes())
         .fallback(pages::fallback)
         .method_not_allowed_fallback(async || {
             refuse(StatusCode::METHOD_NOT_ALLOWED, "this route takes another method")

@@ -6,10 +6,12 @@ use std::io::{self, Read};
 use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
 
+use axum::Router;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Redirect, Response};
+use axum::routing::get;
 use futures::stream;
 use percent_encoding::percent_decode_str;
 use tokio::task::spawn_blocking;
@@ -18,6 +20,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::server::lifecycle::Shared;
 use crate::server::{Config, Refusal, ServerError, Web};
 
+const SDK: &[u8] = include_bytes!("../../../sdk/typescript/bundle/worldkeep.js");
 const INDEX: &str = "index.html";
 /// How much of a file is in memory for one download.
 const CHUNK_BYTES: u64 = 64 << 10;
@@ -34,6 +37,15 @@ struct Page {
     tag: u64,
     bytes: u64,
     body: Body,
+}
+
+pub(super) fn routes() -> Router<Arc<Shared>> {
+    let sdk = async |asked: HeaderMap| {
+        let page = Page::embedded(SDK).answer("worldkeep.js", &asked);
+        // A page that is hosted elsewhere may import it too.
+        ([(header::ACCESS_CONTROL_ALLOW_ORIGIN, "*")], page)
+    };
+    Router::new().route("/sdk/worldkeep.js", get(sdk))
 }
 
 pub(super) async fn fallback(

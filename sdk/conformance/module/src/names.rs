@@ -1,7 +1,7 @@
 //! Names that Rust, TypeScript, C# or an SDK keeps for itself, and names that collide once their
 //! case is changed. Generated code must compile with all of them.
 
-#![allow(non_snake_case, reason = "the names are awkward on purpose")]
+#![allow(non_snake_case, clippy::enum_variant_names, clippy::too_many_arguments)]
 
 use worldkeep_module::prelude::*;
 

@@ -5,4 +5,6 @@ export default typescript.config(
   { ignores: ["target/", "**/dist/", "**/bundle/"] },
   js.configs.recommended,
   typescript.configs.recommended,
+  // Pages use the browser's globals.
+  { files: ["**/web/*.js"], rules: { "no-undef": "off" } },
 );

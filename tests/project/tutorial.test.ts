@@ -110,7 +110,7 @@ test("the tutorial works as it is written", async (t) => {
     await page.keyboard.press("Enter");
   };
 
-  // Play. Both walk towards the centre, where the whirlwind will be.
+  // Play. Both walk inwards, so that no wall stops them.
   const inwards = async (id: number) => ((await spot(bo, id)).x > 0 ? "ArrowLeft" : "ArrowRight");
   await until("Ada sees Bo", () => spot(ada, 2));
   await walkUntilSeen(ada, 1, await inwards(1), bo);
@@ -123,6 +123,13 @@ test("the tutorial works as it is written", async (t) => {
   await until("a step shows in the same frame", () => ada.evaluate(predicts));
   const [, cheat, refusal] = TUTORIAL.match(/Try `await (.*?)`.* answers `(.*?)`/)!;
   assert.deepEqual(await ada.evaluate(cheat!), { status: "failed", reason: refusal });
+  // However far the key has carried him, Bo ends up where the whirlwind will be.
+  await bo.evaluate(`(async () => {
+    await world.call.walk(0, 0);
+    const { x, y } = world.tables.player.by.identity.find(world.identity);
+    const steps = Array.from({ length: 40 }, () => world.call.walk((30 - x) / 40, (-20 - y) / 40));
+    await Promise.all(steps);
+  })()`);
   await rename(bo, "<i>Bo</i>");
   await until("the name is shown as text", async () => (await roster(ada))[1] === "<i>Bo</i>");
   await rename(bo, "Bo");

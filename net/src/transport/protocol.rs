@@ -81,6 +81,10 @@ impl<T> Table<T> {
         assert!(self.0[index].replace(Box::new(value)).is_none(), "the number is vacant");
     }
 
+    pub fn contains(&self, index: usize) -> bool {
+        self.0.get(index).is_some_and(Option::is_some)
+    }
+
     pub fn get(&mut self, index: usize) -> &mut T {
         self.0[index].as_mut().expect("the number is in use")
     }

@@ -120,7 +120,10 @@ impl WebSockets {
     /// Lists a bounded number of connections whose sockets are ready. The rest are first next time.
     pub fn poll_ready(&mut self, indexes: &mut Vec<u64>) -> io::Result<()> {
         let Some(epoll) = &mut self.around.epoll else { return Ok(()) };
-        epoll.wait::<WEBSOCKET_POLL_SOCKETS_MAX>(Duration::ZERO, indexes)
+        epoll.wait::<WEBSOCKET_POLL_SOCKETS_MAX>(Duration::ZERO, indexes)?;
+        // A closed socket stays in the set while a child process, not yet past exec, has a copy.
+        indexes.retain(|&index| self.sessions.contains(index as usize));
+        Ok(())
     }
 
     pub fn receive(&mut self, now: Instant, index: usize) {

@@ -14,6 +14,10 @@ pub const WELCOME_GIFT: [Stack; 2] =
     [Stack { item: item::GOLD, count: 10 }, Stack { item: item::BERRIES, count: 3 }];
 /// How long a player who joined over HTTP, and so has no connection to end, stays on the map.
 pub const VISIT: Duration = Duration::from_secs(600);
+/// How long a hurt player stays after their last connection, so that quitting is no way to flee.
+pub const LINGER: Duration = Duration::from_secs(10);
+/// How long after `leave` an identity must wait for a new character, and so for a new gift.
+pub const FAREWELL: Duration = Duration::from_secs(60);
 pub(crate) const NOT_JOINED: &str = "you are not in the world; join first";
 
 /// Who controls which entity.
@@ -44,6 +48,13 @@ pub struct Countdown {
     pub timer: TimerId,
 }
 
+/// An identity that has just deleted its character.
+#[table]
+pub struct Farewell {
+    #[primary_key]
+    pub identity: Identity,
+}
+
 /// An open connection. A player may have several, as with two browser tabs.
 #[table]
 pub struct Link {
@@ -72,7 +83,15 @@ fn join(ctx: &Context, name: String) -> Result<()> {
 /// Deletes the caller's character, with their items and buildings.
 #[reducer]
 fn leave(ctx: &Context) -> Result<()> {
-    erase(ctx, &sender(ctx)?)
+    erase(ctx, &sender(ctx)?)?;
+    ctx.db.farewell().insert(Farewell { identity: ctx.sender })?;
+    ctx.after(FAREWELL, end_farewell, (ctx.sender,))?;
+    Ok(())
+}
+
+#[reducer(scheduled)]
+fn end_farewell(ctx: &Context, identity: Identity) {
+    ctx.db.farewell().identity().delete(identity);
 }
 
 #[reducer(connect)]
@@ -84,10 +103,13 @@ fn connected(ctx: &Context) -> Result<()> {
 #[reducer(disconnect)]
 fn disconnected(ctx: &Context) -> Result<()> {
     ctx.db.link().connection().delete(ctx.connection);
-    match ctx.db.player().identity().find(ctx.sender) {
-        Some(player) if !is_connected(ctx) => go_offline(ctx, &player),
-        _ => Ok(()),
+    let player = ctx.db.player().identity().find(ctx.sender);
+    let Some(player) = player.filter(|_| !is_connected(ctx)) else { return Ok(()) };
+    if !(1..HEALTH_MAX).contains(&health_of(ctx, player.entity)?) {
+        return go_offline(ctx, &player);
     }
+    interrupt(ctx, player.identity);
+    start_countdown(ctx, player.entity, ctx.after(LINGER, end_visit, (player.entity,))?)
 }
 
 #[reducer(scheduled)]
@@ -118,6 +140,8 @@ fn is_connected(ctx: &Context) -> bool {
 }
 
 fn create(ctx: &Context) -> Result<Player> {
+    let has_just_left = ctx.db.farewell().identity().find(ctx.sender).is_some();
+    ensure!(!has_just_left, "you have only just left; come back in a minute");
     let player = ctx.db.player().insert(Player { entity: 0, identity: ctx.sender })?;
     let Player { entity, identity } = player;
     let (place, walked_until) = (place_in_town(ctx), Timestamp::default());

@@ -51,6 +51,9 @@ pub(crate) fn check_site(ctx: &Context, actor: &Actor, tile: Tile) -> Result<Lan
         !tile.middle().is_in_town(),
         "the town square belongs to everyone; go a little further"
     );
+    // They run to the edge of the land, so no ring of walls or ditches can shut the town in.
+    let is_road = tile.space == OUTDOORS && [tile.x, tile.y].contains(&(TOWN as i32));
+    ensure!(!is_road, "the roads out of town are kept clear");
     check_right(ctx, actor.entity, tile.middle(), Right::Build)?;
     let land = land_at(ctx, tile).filter(|land| land.ground != ground::VOID);
     let land = land.ok_or("there is no ground there")?;

@@ -65,6 +65,12 @@ fn propose_trade(ctx: &Context, player: u32) -> Result<()> {
     check_together(ctx, actor.entity, player)?;
     ensure!(health_of(ctx, player)? > 0, "the dead do not trade");
     let partner = ctx.db.player().entity().get(player)?.identity;
+    // A proposal that the caller has ignored gives way, or anyone could keep them from trading.
+    let proposed = ctx.db.trade().partner().find(ctx.sender);
+    let is_ignored = |it: &Trade| it.partner_side.offer.is_empty() && !it.partner_side.has_accepted;
+    if let Some(ignored) = proposed.filter(|it| is_ignored(it) && it.proposer != partner) {
+        ignored.end(ctx);
+    }
     ensure!(Trade::of(ctx, ctx.sender).is_none(), "you are already trading");
     ensure!(Trade::of(ctx, partner).is_none(), "they are already trading");
     let side = |player| Side { player, offer: Vec::new(), has_accepted: false };

@@ -126,3 +126,12 @@ fn a_landlord_cannot_rob_a_chest_by_pulling_it_down() {
     scene.call(bob, "withdraw", (chest, item::GOLD, 1u32)).unwrap();
     scene.call(ada, "demolish", (chest,)).unwrap();
 }
+
+#[test]
+fn the_roads_out_of_town_cannot_be_blocked() {
+    let mut scene = Scene::new();
+    let (ada, road) = (scene.hero(), Tile { x: TOWN as i32, ..tile(0, 0) });
+    scene.put(ada, Tile { x: road.x + 1, ..road }.middle());
+    assert_refused(scene.build(ada, structure::WALL, road).map(drop), "roads");
+    assert_refused(scene.act(ada, "shape", (Shaping::Dig, road.x, road.y)), "roads");
+}

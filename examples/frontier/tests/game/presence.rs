@@ -77,3 +77,24 @@ fn speech_is_placed_paced_and_plain() {
         }
     }
 }
+
+#[test]
+fn a_hurt_player_who_quits_stays_within_reach_for_a_while() {
+    let mut scene = Scene::new();
+    let ada = scene.hero();
+    scene.set_health(ada, 1);
+    scene.world.disconnect(ada.connection).unwrap();
+    assert!(scene.place(ada).is_some());
+    scene.world.advance(LINGER).unwrap();
+    assert_eq!(scene.place(ada), None);
+}
+
+#[test]
+fn leaving_and_joining_again_is_no_way_to_collect_gifts() {
+    let mut scene = Scene::new();
+    let ada = scene.hero();
+    scene.call(ada, "leave", ()).unwrap();
+    assert_refused(scene.call(ada, "join", ("Ada".to_owned(),)), "only just left");
+    scene.world.advance(FAREWELL).unwrap();
+    scene.call(ada, "join", ("Ada".to_owned(),)).unwrap();
+}

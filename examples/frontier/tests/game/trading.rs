@@ -78,3 +78,14 @@ fn death_absence_cancelling_and_time_each_end_a_trade() {
         scene.audit().unwrap();
     }
 }
+
+#[test]
+fn an_ignored_proposal_does_not_keep_a_player_from_trading() {
+    let mut scene = Scene::new();
+    let (ada, bob, eve) = (scene.hero(), scene.hero(), scene.hero());
+    scene.call(eve, "propose_trade", (ada.entity,)).unwrap();
+    scene.call(ada, "propose_trade", (bob.entity,)).unwrap();
+    let trades = scene.world.rows::<Trade>();
+    let pairs: Vec<_> = trades.iter().map(|it| (it.proposer, it.partner)).collect();
+    assert_eq!(pairs, [(ada.identity, bob.identity)]);
+}

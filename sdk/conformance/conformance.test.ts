@@ -5,6 +5,7 @@ import { test } from "node:test";
 import { Server, buildModule } from "../../tests/web/server.ts";
 import { CASES, type Case } from "./scenario.ts";
 import { type Driver, Stage, type Theatre } from "./stage.ts";
+import { bundleDriver } from "./typescript/prepare.ts";
 
 const DRIVERS: Driver[] = [
   // Rust. Like the server, the driver is built by `cargo test --workspace`.
@@ -16,6 +17,7 @@ const DRIVERS: Driver[] = [
   })),
 
   // TypeScript
+  { name: "typescript", transport: "websocket", predicts: true, prepare: bundleDriver },
 
   // C#
 ];

@@ -4,7 +4,14 @@
 
 import type { EventTable, Table } from "../api.js";
 import { type Dispatcher, Listeners, type Off } from "../listeners.js";
-import { type Row, type TableDef, primaryKeyOf, propertyOf } from "../schema.js";
+import {
+  type IndexDef,
+  type Row,
+  type TableDef,
+  type Value,
+  primaryKeyOf,
+  propertyOf,
+} from "../schema.js";
 import type { Cache } from "./cache.js";
 import { Index } from "./indexes.js";
 import { type Key, areEqual } from "./keys.js";
@@ -26,6 +33,11 @@ export class Entry {
   isMarked = false;
 
   constructor(readonly key: Key) {}
+
+  /** Whether one view has it twice, as it does equal rows of a table with no key. */
+  get mayBeSeveral(): boolean {
+    return new Set(this.parts.map((part) => part.view)).size < this.parts.length;
+  }
 
   /** The copy that counts: one from this connection before one from the last, then an exact one. */
   get best(): Part | undefined {
@@ -130,6 +142,14 @@ export class CachedTable implements Table, EventTable {
     let entry = this.entries.get(key);
     if (!entry) this.entries.set(key, (entry = new Entry(key)));
     return entry;
+  }
+
+  /** The key of the row that has a value in a unique column, which has its name on the server. */
+  keyWhere(column: string, value: Value): Key | undefined {
+    const { columns = [], indexes = [] } = this.shape ?? {};
+    const isOnIt = (it: IndexDef) =>
+      it.kind !== "ordered" && it.columns.length === 1 && columns[it.columns[0]!]!.name === column;
+    return this.indexes[indexes.findIndex(isOnIt)]?.findEntry([value])?.key;
   }
 
   mark(entry: Entry): void {

@@ -34,8 +34,10 @@ export class Player {
 
   constructor([program, ...args]: string[]) {
     this.child = spawn(program!, args, { stdio: ["pipe", "pipe", "inherit"] });
-    this.ended = once(this.child, "close").finally(() => (this.hasEnded = true));
-    // A driver that has died shows as that, in whatever waits for it.
+    // A driver that has died, or never started, shows as that in whatever waits for it.
+    this.ended = once(this.child, "close")
+      .catch((error) => console.error(`cannot start the driver: ${error.message}`))
+      .finally(() => (this.hasEnded = true));
     this.child.stdin!.on("error", () => {});
     createInterface(this.child.stdout!).on("line", (text) => {
       const line = JSON.parse(text);

@@ -132,7 +132,7 @@ pub fn describe(
     let postgres = postgres.map(|addr| format!("Postgres     {addr}\n")).unwrap_or_default();
     let token = data.join("admin.token");
     format!(
-        "HTTP         {http}\nQUIC         {quic}\n{laminar}{postgres}fingerprint  {fingerprint}\nowner token  {}",
+        "HTTP         {http}\nQUIC         {quic}\n{laminar}{postgres}fingerprint  {fingerprint}\nconsole      {http}/console/\nowner token  {}",
         token.display()
     )
 }

@@ -12,6 +12,7 @@ mod past;
 mod recover;
 mod retention;
 pub(crate) mod snapshot;
+mod waypoints;
 
 pub use error::{HistoryError, SnapshotFault};
 pub(crate) use files::WASM_PREFIX;
@@ -22,3 +23,4 @@ pub use past::{Past, Step};
 pub(crate) use recover::{Base, Recovered, apply_frames, recover};
 pub use recover::{Opened, Progress, append_load, create_log, open};
 pub use retention::Retention;
+pub(crate) use waypoints::Waypoints;

@@ -3,19 +3,23 @@
 use std::ops::ControlFlow;
 use std::sync::{Arc, PoisonError};
 
-use worldkeep_schema::TxnId;
+use worldkeep_schema::{Timestamp, TxnId};
 
 use super::recover::{Base, apply_frames, check_is_latest};
-use super::{HistoryError, Moment, WorldFiles, format_time};
-use crate::log::{Findings, Frame, Mark, Refused, Stretch};
+use super::snapshot::Catalog;
+use super::waypoints::Waypoint;
+use super::{HistoryError, Moment, SnapshotFault, Waypoints, WorldFiles, format_time};
+use crate::limits::SHORT_HOP_BYTES_PER_ROW;
+use crate::log::{Findings, Frame, Refused, Segments, Start, Stretch, Tip};
 use crate::store::Version;
-use crate::txn::{Entries, Entry, FrameError, Replayer, time_of};
+use crate::txn::{Entries, Entry, FrameError, Replayer, apply_frame, time_of};
 
 /// A world's history, as far back as it is kept. Work runs on the current rayon pool.
 #[derive(Clone)]
 pub struct Past {
     files: WorldFiles,
-    until: Option<Mark>,
+    /// For a running world, where its log ends and the versions that readers have left.
+    live: Option<(Tip, Arc<Waypoints>)>,
     is_unwanted: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
 }
 
@@ -45,12 +49,12 @@ type Visit<'a> = dyn FnMut(Step<'_>) -> ControlFlow<()> + 'a;
 impl Past {
     /// The history of a world that nobody is writing to.
     pub fn new(files: WorldFiles) -> Self {
-        Self { files, until: None, is_unwanted: None }
+        Self { files, live: None, is_unwanted: None }
     }
 
-    /// The history of a running world, up to a checkpoint of its log.
-    pub fn until(files: WorldFiles, mark: Mark) -> Self {
-        Self { until: Some(mark), ..Self::new(files) }
+    /// The history of a running world, up to a place that its log has passed.
+    pub(crate) fn until(files: WorldFiles, tip: Tip, waypoints: Arc<Waypoints>) -> Self {
+        Self { live: Some((tip, waypoints)), ..Self::new(files) }
     }
 
     /// The same history, read only for as long as `is_unwanted` is false. It is asked before each
@@ -86,11 +90,69 @@ impl Past {
         }
     }
 
+    /// The number and time of the earliest state that is kept, going by the files' names.
+    pub(crate) fn kept_from(&self) -> Result<(TxnId, Timestamp), HistoryError> {
+        let (segments, catalog) = self.list()?;
+        if !segments.files.contains_key(&1)
+            && let Some(at) = self.usable((&segments, &catalog)).next()
+        {
+            return Ok((catalog.snapshots[at].name.txn, catalog.snapshots[at].name.time));
+        }
+        let known = self.live.as_ref().map(|live| &live.1.beginning);
+        if let Some(&beginning) = known.and_then(|known| known.get()) {
+            return Ok(beginning);
+        }
+        let first = self.version_at(Moment::Oldest).map(|first| (first.txn(), first.time()))?;
+        Ok(known.map_or(first, |known| *known.get_or_init(|| first)))
+    }
+
     /// Visits each transaction after `start`, in order, until `visit` breaks or there are no more.
     /// Returns the world where the walk ended: before the transaction at which `visit` broke,
     /// unless it asked for the world after.
     pub fn walk(&self, start: Moment, visit: &mut Visit<'_>) -> Result<Version, HistoryError> {
         self.travel(start, Some(visit))
+    }
+
+    fn list(&self) -> Result<(Segments<'_>, Catalog<'_>), HistoryError> {
+        let (mut segments, catalog) =
+            self.files.list_all(self.live.as_ref().map(|it| it.0.mark))?;
+        segments.unpacked = self.live.as_ref().map(|live| &live.1.unpacked);
+        Ok((segments, catalog))
+    }
+
+    /// The positions of the snapshots whose log is there. A repair may leave early ones without.
+    fn usable(
+        &self,
+        (segments, catalog): (&Segments<'_>, &Catalog<'_>),
+    ) -> impl DoubleEndedIterator<Item = usize> {
+        let oldest = segments.files.keys().next().copied().unwrap_or(0);
+        let newest = self.live.as_ref().map_or(u64::MAX, |live| live.0.mark.sequence());
+        let all = catalog.snapshots.iter().enumerate();
+        all.filter(move |(_, it)| (oldest..=newest).contains(&it.name.sequence)).map(|(at, _)| at)
+    }
+
+    /// The nearest state before `start`: a waypoint, or the first snapshot at `positions` that loads.
+    fn set_out(
+        &self,
+        (segments, catalog): (&Segments<'_>, &Catalog<'_>),
+        (start, positions): (Moment, &[usize]),
+        skipped: &mut Vec<SnapshotFault>,
+    ) -> (Replayer, Start) {
+        let best = positions.first().map(|&at| catalog.snapshots[at].name);
+        let (least, after_best) = best.map_or((TxnId(0), 1), |name| (name.txn, name.sequence));
+        // The waypoints may be ahead of this reader, since others began later.
+        let waypoint = self.live.as_ref().and_then(|(tip, waypoints)| {
+            waypoints.nearest(least, start).filter(|it| it.version.txn().0 <= tip.last_txn())
+        });
+        if let Some(Waypoint { version, ends_segment, .. }) = waypoint {
+            let has_begun = |&at: &u64| segments.first_txn(at) <= Some(version.txn().0);
+            let holding = segments.files.keys().copied().rfind(has_begun).unwrap_or(0);
+            let next = (holding + u64::from(ends_segment)).max(after_best);
+            return (Replayer::new(version), Start::Segment(next));
+        }
+        let Base { world, mark, .. } =
+            Base::first_of((segments, catalog), positions.iter().copied(), skipped);
+        (world, Start::Mark(mark))
     }
 
     fn travel(
@@ -104,13 +166,9 @@ impl Past {
             None => stop,
         };
         let reading = self.files.in_use.read().unwrap_or_else(PoisonError::into_inner);
-        let ((segments, catalog), mut skipped) = (self.files.list_all(self.until)?, Vec::new());
+        let ((segments, catalog), mut skipped) = (self.list()?, Vec::new());
         let (all, has_beginning) = (&catalog.snapshots, segments.files.contains_key(&1));
-        // A repair may leave early snapshots of a generation without their log.
-        let oldest = segments.files.keys().next().copied().unwrap_or(0);
-        let newest = self.until.map_or(u64::MAX, |until| until.sequence());
-        let usable =
-            (0..all.len()).filter(|&at| (oldest..=newest).contains(&all[at].name.sequence));
+        let usable = self.usable((&segments, &catalog));
         let positions: Vec<_> = match start {
             Moment::Oldest => usable.filter(|_| !has_beginning).collect(),
             _ => usable
@@ -125,20 +183,42 @@ impl Past {
             drop(reading);
             return Err(self.too_early(start));
         }
-        let Base { mut world, mark, .. } =
-            Base::first_of((&segments, &catalog), positions.into_iter(), &mut skipped);
-        let stretch = Stretch { from: mark, until: self.until };
-        let (mut has_arrived, mut is_given_up) = (false, false);
-        let replayed = Findings::default().replay(&segments, stretch, &mut |frames| {
+        let (mut world, from) =
+            self.set_out((&segments, &catalog), (start, &positions), &mut skipped);
+        // A waypoint lies inside a segment, and has that segment's frames up to this transaction.
+        let held = matches!(from, Start::Segment(_)).then(|| world.txn().0);
+        let leave_waypoint = |world: &mut Replayer, ends_segment| {
+            self.live
+                .iter()
+                .for_each(|(_, waypoints)| waypoints.keep(world.version(), ends_segment))
+        };
+        // Whoever has come a second time is likely to go further back. So the snapshot is left as
+        // a waypoint, and so is the start of each segment that is worth building indexes for.
+        let is_revisited = self.live.as_ref().is_some_and(|live| !live.1.is_empty());
+        if is_revisited && held.is_none() {
+            leave_waypoint(&mut world, true);
+        }
+        let short_hop_bytes =
+            is_revisited.then(|| world.version().saved_rows() * SHORT_HOP_BYTES_PER_ROW);
+        let (mut has_set_out, mut has_arrived, mut is_given_up) = (false, false, false);
+        let apply = &mut |frames: &[Frame<'_>]| {
             if self.is_unwanted.as_ref().is_some_and(|is_unwanted| is_unwanted()) {
                 is_given_up = true;
                 return Ok(ControlFlow::Break(()));
             }
-            let whole =
-                frames.iter().take_while(|f| !has_arrived && is_wholly_by(start, f)).count();
-            apply_frames(&mut world, &frames[..whole])?;
+            let is_long = short_hop_bytes.is_some_and(|short| bytes_of(frames) >= short);
+            if std::mem::replace(&mut has_set_out, true) && is_long && !has_arrived {
+                leave_waypoint(&mut world, true);
+            }
+            let known = frames.partition_point(|frame| Some(frame.first_txn) <= held);
+            let is_due = |frame: &&Frame<'_>| !has_arrived && is_wholly_by(start, frame);
+            let whole = known + frames[known..].iter().take_while(is_due).count();
+            advance(&mut world, &frames[known..whole], short_hop_bytes.unwrap_or(0))
+                .map_err(|refused| Refused { at: known + refused.at, ..refused })?;
             for (at, frame) in frames.iter().enumerate().skip(whole) {
-                has_arrived = true;
+                if !std::mem::replace(&mut has_arrived, true) {
+                    leave_waypoint(&mut world, false);
+                }
                 let stepped = step_through(&mut world, frame, start, visit);
                 if stepped.map_err(|why| Refused { at, reason: why.to_string() })?.is_break() {
                     return Ok(ControlFlow::Break(()));
@@ -147,15 +227,25 @@ impl Past {
             // Damage that comes after a transaction must not keep anyone from reading it.
             let is_there = stops_at_start && start == Moment::Txn(world.txn());
             Ok(if is_there { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
-        });
+        };
+        let replayed = match (&self.live, from) {
+            (Some((tip, _)), _) => tip.replay(&segments, from, apply),
+            (None, Start::Mark(from)) => {
+                Findings::default().replay(&segments, Stretch { from, until: None }, apply)
+            }
+            (None, Start::Segment(_)) => unreachable!("only a running world has waypoints"),
+        };
         if is_given_up {
             return Err(HistoryError::GivenUp);
         }
-        let replayed = replayed.and_then(|()| match (start, self.until) {
+        let replayed = replayed.and_then(|()| match (start, &self.live) {
             (Moment::Latest, None) => check_is_latest((&segments, &catalog), world.txn()),
             _ => Ok(()),
         });
         replayed.map_err(|cause| HistoryError::from(cause).after_skipping(&skipped))?;
+        if !has_arrived {
+            leave_waypoint(&mut world, false);
+        }
         skipped.iter().for_each(|fault| tracing::warn!("{fault}; an older one was used"));
         match start {
             Moment::Txn(txn) if txn > world.txn() => Err(HistoryError::OutOfRange(format!(
@@ -176,6 +266,25 @@ impl Past {
             Err(error) => error,
         }
     }
+}
+
+fn bytes_of(frames: &[Frame<'_>]) -> u64 {
+    frames.iter().map(|frame| frame.payload.len() as u64).sum()
+}
+
+/// Applies whole frames. Up to `short_hop_bytes` of them go row by row, which keeps the indexes.
+fn advance(
+    world: &mut Replayer,
+    frames: &[Frame<'_>],
+    short_hop_bytes: u64,
+) -> Result<(), Refused> {
+    if bytes_of(frames) >= short_hop_bytes {
+        return apply_frames(world, frames);
+    }
+    frames.iter().enumerate().try_for_each(|(at, frame)| {
+        apply_frame(world.version(), frame.payload)
+            .map_err(|why| Refused { at, reason: why.to_string() })
+    })
 }
 
 /// The early parts of a load have no time, and are put by whether or not their end is reached.

@@ -39,6 +39,3 @@ pub const BACKUP_PIECE_BYTES: usize = 64 << 10;
 
 /// How many of those may wait for a slow client.
 pub const BACKUP_PIECES_QUEUED_MAX: usize = 4;
-
-/// The least time between two segments that the log starts so that its end can be read.
-pub const READERS_CHECKPOINT_MS: u64 = 1000;

@@ -2,6 +2,7 @@
 #![allow(unused_imports)]
 
 mod access;
+mod console;
 mod exports;
 mod history;
 mod interest;
@@ -14,6 +15,7 @@ mod travel;
 mod wasm;
 
 pub use self::access::*;
+pub use self::console::*;
 pub use self::exports::*;
 pub use self::history::*;
 pub use self::interest::*;

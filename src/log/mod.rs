@@ -26,6 +26,7 @@ mod draft;
 mod error;
 mod format;
 mod group;
+mod live;
 mod pack;
 mod recovery;
 mod salvage;
@@ -33,6 +34,7 @@ mod scan;
 mod segment;
 mod segments;
 mod spare;
+mod unpacked;
 mod writer;
 
 pub(crate) use disk::create_dir_durably;
@@ -42,10 +44,12 @@ pub(crate) use draft::{Draft, copy_into, names_in, remove_durably};
 pub(crate) use error::Context;
 pub use error::{Damage, DiskError, OpenError, WriteError};
 pub use format::Mark;
+pub(crate) use live::{Start, Tip};
 pub(crate) use recovery::{Findings, Refused, Stretch};
 pub use recovery::{Recovery, TornTail};
 pub(crate) use salvage::Salvage;
 pub(crate) use segments::Segments;
+pub(crate) use unpacked::Unpacked;
 pub use writer::{Log, LogOptions, LogStats};
 
 /// One batch of transactions, as it is appended and as it is replayed.

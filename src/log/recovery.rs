@@ -164,7 +164,7 @@ impl Findings {
         Ok(Some((Some(next), next_header?)))
     }
 
-    fn apply(
+    pub(super) fn apply(
         &mut self,
         file: &SegmentFile,
         header: SegmentHeader,

@@ -9,6 +9,7 @@ use super::error::{DiskError, OpenError};
 use super::format::{Mark, SPARE_FILE, STARTED_FILE, SegmentName};
 use super::pack;
 use super::scan::SegmentFile;
+use super::unpacked::Unpacked;
 
 /// One file that holds a segment.
 #[derive(Clone, Debug)]
@@ -27,6 +28,8 @@ pub(crate) struct Segments<'a> {
     pub files: BTreeMap<u64, Vec<Stored>>,
     pub(super) has_started: bool,
     pub(super) has_spare: bool,
+    /// Where to keep what is unpacked, if anywhere.
+    pub unpacked: Option<&'a Unpacked>,
 }
 
 impl<'a> Segments<'a> {
@@ -34,8 +37,14 @@ impl<'a> Segments<'a> {
         let names = names_in(disk, dir)?;
         let [has_started, has_spare] =
             [STARTED_FILE, SPARE_FILE].map(|name| names.iter().any(|entry| entry == name));
-        let mut segments =
-            Self { disk, dir: dir.into(), files: BTreeMap::new(), has_started, has_spare };
+        let mut segments = Self {
+            disk,
+            dir: dir.into(),
+            files: BTreeMap::new(),
+            has_started,
+            has_spare,
+            unpacked: None,
+        };
         segments.add(dir, names);
         Ok(segments)
     }
@@ -77,7 +86,10 @@ impl<'a> Segments<'a> {
             let reason = format!("the next segment should be number {}", sequence + 1);
             return Err(OpenError::MisplacedSegment { file: rival.path.clone(), reason });
         }
-        Ok(SegmentFile::read(self.disk, &files[0])?)
+        Ok(match self.unpacked {
+            Some(unpacked) => unpacked.read(self.disk, &files[0]),
+            None => SegmentFile::read(self.disk, &files[0]),
+        }?)
     }
 
     /// Where a segment begins, going by its header.

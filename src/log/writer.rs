@@ -13,6 +13,7 @@ use super::disk::Disk;
 use super::error::{DiskError, OpenError, WriteError};
 use super::format::{FrameHeader, Mark};
 use super::group::Group;
+use super::live::Tip;
 use super::recovery::{Findings, Recovery, Refused, Stretch};
 use super::segment::Segment;
 use super::segments::Segments;
@@ -170,6 +171,11 @@ impl Log {
     /// The start of the segment being written.
     pub fn mark(&self) -> Mark {
         Mark(self.segment.header)
+    }
+
+    /// The end of what has been written, up to which the log may be read while it goes on.
+    pub(crate) fn tip(&self) -> Tip {
+        Tip { mark: self.mark(), end: self.segment.end }
     }
 
     /// Work done since the log was opened.

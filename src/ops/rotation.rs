@@ -51,7 +51,7 @@ impl Write for Stoppable<'_> {
 type Listing = (Vec<(Timestamp, PathBuf)>, Vec<PathBuf>);
 
 impl BackupSchedule {
-    fn list(&self, (world, log_id): (&str, u32)) -> Result<Listing, OpsError> {
+    pub(crate) fn list(&self, (world, log_id): (&str, u32)) -> Result<Listing, OpsError> {
         let (dir, mut backups, mut partial) = (self.dir.join(world), Vec::new(), Vec::new());
         let entries = match fs::read_dir(&dir) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok((backups, partial)),

@@ -146,16 +146,14 @@ impl Shard {
             Desk { shard: self.index, shared: &self.shared, staged: &mut self.staged, now };
         self.node.poll(deadline, |event| match event {
             Event::Reliable { conn, bytes } => {
-                connections
-                    .touch(conn)
-                    .into_iter()
-                    .for_each(|c| c.handle_reliable(&mut desk, bytes));
+                let Some(connection) = connections.touch(conn) else { return };
+                connection.handle_reliable(&mut desk, bytes);
+                count(desk.staged, connection, (bytes.len(), 0));
             }
             Event::Unreliable { conn, bytes } => {
-                connections
-                    .touch(conn)
-                    .into_iter()
-                    .for_each(|c| c.handle_unreliable(&mut desk, bytes));
+                let Some(connection) = connections.touch(conn) else { return };
+                connection.handle_unreliable(&mut desk, bytes);
+                count(desk.staged, connection, (bytes.len(), 0));
             }
             Event::Connected { conn, peer } => {
                 connections
@@ -268,7 +266,7 @@ impl Shard {
     }
 
     fn send_parcel(&mut self, parcel: &Parcel) -> Result<(), transport::Error> {
-        let (mut last, mut served) = (None, 0);
+        let (mut last, mut served, mut sent_bytes) = (None, 0, 0);
         for (key, message) in parcel.messages() {
             let id = ConnId::from_bits(key);
             if last.replace(id) != Some(id) {
@@ -278,16 +276,24 @@ impl Shard {
                 }
             }
             match message {
-                Message::Datagram(bytes) => self.node.send_unreliable(id, bytes),
+                Message::Datagram(bytes) => {
+                    sent_bytes += bytes.len();
+                    self.node.send_unreliable(id, bytes)
+                }
                 Message::Close(reason) => self.node.close(id, reason),
                 Message::Reliable { bytes, outcomes } => {
                     let Some(connection) = self.connections.touch(id) else { continue };
                     connection.in_flight -= outcomes;
+                    sent_bytes += connection.out.len() + bytes.len();
                     // The welcome may still be waiting, and must come first.
                     send_waiting(&mut self.node, connection);
                     self.node.send_reliable(id, bytes);
                 }
             }
+        }
+        // A parcel is all of one world.
+        if let Some(connection) = last.and_then(|id| self.connections.get(id)) {
+            count(&mut self.staged, connection, (0, sent_bytes));
         }
         Ok(())
     }
@@ -301,6 +307,7 @@ impl Shard {
         for &id in &dirty {
             let Some(connection) = self.connections.get(id) else { continue };
             connection.is_dirty = false;
+            count(&mut self.staged, connection, (0, connection.out.len()));
             send_waiting(&mut self.node, connection);
             close_for_fault(&mut self.node, connection);
         }
@@ -344,6 +351,15 @@ impl Shard {
             })?;
         }
         self.node.flush()
+    }
+}
+
+/// Adds bytes received and sent to the figures of a connection's world.
+#[inline]
+fn count(staged: &mut Slab<Staged>, connection: &Connection, (received, sent): (usize, usize)) {
+    if let Some(world) = connection.world() {
+        staged[world].traffic.received_bytes += received;
+        staged[world].traffic.sent_bytes += sent;
     }
 }
 

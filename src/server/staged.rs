@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use slab::Slab;
 
-use super::world::{Calls, Control, Ticket};
+use super::world::{Calls, Control, Ticket, Traffic};
 use super::{Refusal, World};
 use crate::interest::SessionId;
 
@@ -19,6 +19,7 @@ pub(super) struct Staged {
     pub departures: Calls,
     pub controls: Vec<(SessionId, Control)>,
     pub scratch: Vec<u8>,
+    pub traffic: Traffic,
 }
 
 impl Staged {
@@ -36,9 +37,11 @@ impl Staged {
                 departures,
                 controls: Vec::new(),
                 scratch: Vec::new(),
+                traffic: Traffic::default(),
             })
         });
         all[key].players += 1;
+        all[key].traffic.players += 1;
         key
     }
 
@@ -61,6 +64,7 @@ impl Staged {
 
     /// Gives everything to the world. Returns the calls that it would not take, and why.
     pub fn hand_over(&mut self) -> Option<(Vec<Ticket>, Refusal)> {
+        self.world.meter.note_traffic(std::mem::take(&mut self.traffic));
         // Controls go first: an outcome must find its session in the fan-out.
         if !self.controls.is_empty() {
             self.world.control(&mut self.controls);

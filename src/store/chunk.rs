@@ -117,6 +117,10 @@ impl Column {
         }
     }
 
+    pub fn memory_bytes(&self) -> usize {
+        self.page.bytes().len() + self.heap.as_ref().map_or(0, |heap| heap.memory_bytes())
+    }
+
     /// Which of the slots in `among` hold different values in the two columns.
     pub fn changed(&self, new: &Self, among: Mask) -> Mask {
         let mut changed = Mask::default();

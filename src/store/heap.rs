@@ -25,6 +25,10 @@ pub(super) struct Heap {
 }
 
 impl Heap {
+    pub fn memory_bytes(&self) -> usize {
+        self.pages.iter().map(|page| page.capacity()).sum()
+    }
+
     /// Points every span at one copy of `value`. Each counts as live, since each is freed alone.
     pub fn repeating(spans: &mut [Span], value: &[u8]) -> Self {
         let mut heap = Self::default();

@@ -11,6 +11,7 @@ mod edit;
 mod grid;
 mod heap;
 mod loose;
+mod memory;
 mod migration;
 mod ordered;
 mod page;

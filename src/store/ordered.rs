@@ -111,6 +111,11 @@ struct Node {
 }
 
 impl Node {
+    fn memory_bytes(&self) -> usize {
+        let own = self.keys.bytes.capacity() + self.keys.ends.capacity() * size_of::<u32>();
+        own + self.children.iter().map(|child| child.memory_bytes()).sum::<usize>()
+    }
+
     fn child_for(&self, key: &[u8]) -> usize {
         self.keys.count_while(|separator| separator <= key)
     }
@@ -199,6 +204,10 @@ fn node_runs<T>(items: &[T]) -> impl Iterator<Item = &[T]> {
 }
 
 impl KeySet {
+    pub fn memory_bytes(&self) -> usize {
+        self.root.memory_bytes()
+    }
+
     /// The set of `keys`, which are sorted and distinct.
     pub fn from_sorted(keys: &[impl AsRef<[u8]>]) -> Self {
         fn packed<'a>(each: impl Iterator<Item = &'a [u8]>) -> Keys {

@@ -64,6 +64,10 @@ impl HashIndex {
         Self { buckets, ..empty }
     }
 
+    pub fn memory_bytes(&self) -> usize {
+        self.buckets.iter().map(|(_, bucket)| bucket.capacity() * size_of::<u64>()).sum()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.len == 0
     }

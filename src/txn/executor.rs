@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use worldkeep_module::host::{Host, Invocation, Module};
-use worldkeep_schema::{Schema, TxnId};
+use worldkeep_schema::{ReducerId, Schema, TxnId};
 
 use super::conflicts::WriteSet;
 use super::frame::BatchWriter;
@@ -27,6 +27,24 @@ pub struct ExecutorStats {
     /// Calls run speculatively.
     pub speculated: u64,
     /// Speculative runs that did not stand, and were run again.
+    pub aborted: u64,
+}
+
+/// One reducer's running totals.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ReducerStats {
+    /// Calls run, failed ones included.
+    pub calls: u64,
+    /// Those that failed.
+    pub failed: u64,
+    /// The time that they took, with that of speculative runs that did not stand.
+    pub time: Duration,
+    /// The longest call.
+    pub slowest: Duration,
+    /// Calls run speculatively.
+    pub speculated: u64,
+    /// Speculative runs that did not stand.
     pub aborted: u64,
 }
 
@@ -59,6 +77,8 @@ struct Ledger {
     journal: Journal,
     outcomes: Vec<Outcome>,
     slow_failures: Vec<usize>,
+    /// In the schema's order.
+    reducers: Vec<ReducerStats>,
 }
 
 impl Ledger {
@@ -71,7 +91,7 @@ impl Ledger {
     }
 
     fn finish(&mut self, txn_before: TxnId) -> Committed {
-        let Self { version, journal, outcomes, slow_failures } = self;
+        let Self { version, journal, outcomes, slow_failures, .. } = self;
         journal.trim();
         if version.txn == txn_before {
             journal.effects.clear();
@@ -116,11 +136,26 @@ impl Ledger {
 
     /// Notes how long the call just committed took.
     #[inline]
-    fn note_time(&mut self, cost: Duration) {
-        if cost >= Duration::from_millis(SLOW_FAILURE_MS)
-            && matches!(self.outcomes.last(), Some(Err(_)))
-        {
+    fn note_time(&mut self, reducer: ReducerId, cost: Duration) {
+        let has_failed = matches!(self.outcomes.last(), Some(Err(_)));
+        if has_failed && cost >= Duration::from_millis(SLOW_FAILURE_MS) {
             self.slow_failures.push(self.outcomes.len() - 1);
+        }
+        if let Some(stats) = self.reducers.get_mut(reducer.index()) {
+            stats.calls += 1;
+            stats.failed += u64::from(has_failed);
+            stats.time += cost;
+            stats.slowest = stats.slowest.max(cost);
+        }
+    }
+
+    /// Notes a speculative run. One that stands is counted as the call itself.
+    #[inline]
+    fn note_attempt(&mut self, reducer: ReducerId, cost: Duration, stands: bool) {
+        if let Some(stats) = self.reducers.get_mut(reducer.index()) {
+            stats.speculated += 1;
+            stats.aborted += u64::from(!stands);
+            stats.time += if stands { Duration::ZERO } else { cost };
         }
     }
 
@@ -143,6 +178,7 @@ impl Executor {
                 journal: Journal::default(),
                 outcomes: Vec::new(),
                 slow_failures: Vec::new(),
+                reducers: vec![ReducerStats::default(); module.schema().reducers.len()],
             },
             module,
             strategy,
@@ -154,7 +190,13 @@ impl Executor {
 
     /// An executor that carries on from this one with another module.
     pub(super) fn successor(&self, version: Version, module: Arc<dyn Module>) -> Self {
-        Self { stats: self.stats, ..Self::new(version, module, self.strategy) }
+        let mut next = Self { stats: self.stats, ..Self::new(version, module, self.strategy) };
+        for (def, stats) in self.module.schema().reducers.iter().zip(&self.ledger.reducers) {
+            if let Some(id) = next.module.schema().reducer_id(&def.name) {
+                next.ledger.reducers[id.index()] = *stats;
+            }
+        }
+        next
     }
 
     /// Runs a publish's calls, which may read `previous`. However many, they are one transaction.
@@ -186,6 +228,11 @@ impl Executor {
     /// Running totals.
     pub fn stats(&self) -> ExecutorStats {
         self.stats
+    }
+
+    /// Each reducer's running totals, in the schema's order. A publish carries them over by name.
+    pub fn reducer_stats(&self) -> &[ReducerStats] {
+        &self.ledger.reducers
     }
 
     /// Runs the calls in order. If their effects fill a frame or the deadline passes, it stops
@@ -232,7 +279,7 @@ impl Executor {
             });
             let now = Instant::now();
             let cost = now - std::mem::replace(&mut last, now);
-            self.ledger.note_time(cost);
+            self.ledger.note_time(batch.reducer(at), cost);
             if self.stats.calls.is_multiple_of(TIMING_STRIDE) {
                 self.planner.note_cost(batch.reducer(at), cost);
             }
@@ -276,6 +323,7 @@ impl Executor {
                     .unwrap_or_default();
                 let stands = worker.holds(attempt, isolation, &self.writes);
                 self.planner.note_attempt(reducer, attempt.cost, stands);
+                self.ledger.note_attempt(reducer, attempt.cost, stands);
                 self.stats.speculated += 1;
                 self.stats.aborted += u64::from(!stands);
                 stands
@@ -295,7 +343,7 @@ impl Executor {
                 .map(|at| at.elapsed())
                 .or(standing.map(|run| run.1.cost))
                 .unwrap_or_default();
-            self.ledger.note_time(cost);
+            self.ledger.note_time(reducer, cost);
             if attempt.is_none() {
                 self.planner.note_cost(reducer, cost);
             }

@@ -33,7 +33,7 @@ pub(crate) use changes::{leaves_of, next_json, row_json};
 pub(crate) use edit::Edit;
 pub(crate) use entries::time_of;
 pub use entries::{Act, Entries, Entry, FrameError, Recorded, apply_frame};
-pub use executor::{Executor, ExecutorStats};
+pub use executor::{Executor, ExecutorStats, ReducerStats};
 pub use frame::schema_frame;
 pub(crate) use frame::{counters, set_counters};
 pub use load::{load_end, load_parts, starts_load};

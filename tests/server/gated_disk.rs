@@ -92,6 +92,10 @@ impl Disk for GatedDisk {
         self.0.read(path)
     }
 
+    fn read_start(&self, path: &Path, bytes: u64) -> io::Result<Vec<u8>> {
+        self.0.read_start(path, bytes)
+    }
+
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
         self.0.rename(from, to)
     }

@@ -3,6 +3,7 @@
 mod breaches;
 mod calls;
 mod commands;
+mod console;
 mod crashes;
 mod durability;
 mod editions;
@@ -12,6 +13,7 @@ mod players;
 mod process;
 mod resuming;
 mod sandboxed;
+mod scrubbing;
 mod site;
 mod subscriptions;
 mod swaps;

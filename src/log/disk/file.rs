@@ -5,7 +5,7 @@
 //! writes are continued. A sync that failed is never tried again.
 
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
@@ -93,6 +93,13 @@ impl Disk for FileDisk {
 
     fn read(&self, path: &Path) -> io::Result<FileBytes> {
         mapping::map(path)
+    }
+
+    fn read_start(&self, path: &Path, bytes: u64) -> io::Result<Vec<u8>> {
+        let (file, mut start) = (File::open(path)?, Vec::with_capacity(bytes as usize));
+        // Reading ahead would put blocks in the page cache that are about to be written around it.
+        fadvise(&file, 0, None, Advice::Random)?;
+        file.take(bytes).read_to_end(&mut start).map(|_| start)
     }
 
     fn size(&self, path: &Path) -> io::Result<u64> {

@@ -48,6 +48,13 @@ pub trait Disk: Send + Sync {
     /// Reads a whole file. Nobody may change the file while the result is alive.
     fn read(&self, path: &Path) -> io::Result<FileBytes>;
 
+    /// Copies up to `bytes` from the start of a file. What follows them may change meanwhile, which
+    /// the default allows only if [`Disk::read`] copies too.
+    fn read_start(&self, path: &Path, bytes: u64) -> io::Result<Vec<u8>> {
+        let all = self.read(path)?;
+        Ok(all[..all.len().min(bytes as usize)].to_vec())
+    }
+
     /// The length of a file.
     fn size(&self, path: &Path) -> io::Result<u64> {
         Ok(self.read(path)?.len() as u64)

@@ -191,6 +191,7 @@ impl Connection {
         if let Some(player) = self.player {
             let staged = &mut desk.staged[player.world];
             staged.players -= 1;
+            staged.traffic.players -= 1;
             if player.is_announced {
                 staged.departures.push_hook(player.origin(Cause::Disconnect), Ticket::Server);
             }

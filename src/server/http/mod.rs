@@ -1,7 +1,9 @@
 //! The HTTP API. Every answer is JSON, and every refusal is `{"error": cause}`.
 
 mod access;
+mod console;
 mod extract;
+mod figures;
 mod listener;
 mod pages;
 mod past;
@@ -49,6 +51,7 @@ pub(super) fn serve(
         .route("/v1/status", get(status))
         .merge(access::routes())
         .merge(websocket::routes()?)
+        .merge(console::routes())
         .route("/v1/worlds", get(list))
         .route("/v1/worlds/{world}", get(describe).delete(delete))
         .route("/v1/worlds/{world}", put(publish).layer(DefaultBodyLimit::max(PUBLISH_BYTES_MAX)))
@@ -56,6 +59,11 @@ pub(super) fn serve(
         .route("/v1/worlds/{world}/sql", post(sql::run))
         .route("/v1/worlds/{world}/save", post(saves::save))
         .route("/v1/worlds/{world}/backup", get(saves::backup))
+        .route("/v1/worlds/{world}/backups", get(saves::list))
+        .route("/v1/worlds/{world}/backups/{file}", get(saves::scheduled))
+        .route("/v1/worlds/{world}/figures", get(figures::figures))
+        .route("/v1/worlds/{world}/memory", get(figures::memory))
+        .route("/v1/worlds/{world}/span", get(past::span))
         .route("/v1/worlds/{world}/fork", post(saves::fork))
         .route("/v1/worlds/{world}/history", get(past::history))
         .route("/v1/worlds/{world}/logs", get(logs))
@@ -72,6 +80,7 @@ pub(super) fn serve(
         false => routes,
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    runtime.spawn(figures::keep_time(shared.clone()));
     runtime.block_on(listener::run(listener, routes, shared, stopped))
 }
 

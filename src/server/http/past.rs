@@ -1,4 +1,4 @@
-//! The route into a world's history, and what a server that shows a replay still answers.
+//! The routes into a world's history, and what a server that shows a replay still answers.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -7,11 +7,12 @@ use axum::extract::{Request, State};
 use axum::http::Method;
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use serde_json::json;
 
 use super::extract::{Allowed, Path, Query};
 use super::saves::moment_of;
 use super::{Answer, Server, aside};
-use crate::history::Moment;
+use crate::history::{Moment, Past};
 use crate::limits::{HISTORY_ENTRIES_DEFAULT, HISTORY_S_MAX};
 use crate::ops::OpsError;
 use crate::ops::travel::{self, Question, RowName, Span};
@@ -64,10 +65,27 @@ pub(super) async fn history(
                 && shared.health.complaint().is_none()
         };
         let look = |past: &_| travel::history(past, &question, &may_go_on);
-        world.look_back(question.span.to, look)?.map_err(|error| match error {
+        world.look_back(look)?.map_err(|error| match error {
             OpsError::Refused(why) => Refusal::Invalid(why),
             other => other.into(),
         })
+    })
+    .await
+}
+
+/// The earliest state that is kept, and the present.
+pub(super) async fn span(
+    State(shared): Server,
+    who: Allowed<to::ReadEverything>,
+    Path(name): Path<String>,
+) -> Answer {
+    let (world, place) = (shared.worlds.get(&name)?, shared.gate.begin_query(&who.pass)?);
+    aside(move || {
+        let (_place, (txn, time)) = (place, world.look_back(Past::kept_from)??);
+        Ok(json!({
+            "from": { "txn": txn.0, "time": time.0 },
+            "to": { "txn": world.version().txn().0, "time": world.now().0 },
+        }))
     })
     .await
 }

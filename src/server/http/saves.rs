@@ -1,5 +1,6 @@
 //! The routes that save, back up and fork a world.
 
+use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::sync::atomic::Ordering;
 
@@ -15,7 +16,7 @@ use super::extract::{Allowed, Path, Query};
 use super::{Answer, Server, aside};
 use crate::history::Moment;
 use crate::limits::{BACKUP_PIECE_BYTES, BACKUP_PIECES_QUEUED_MAX};
-use crate::ops::backup;
+use crate::ops::{BackupSchedule, backup};
 use crate::runtime::Pace;
 use crate::server::Refusal;
 use crate::server::access::to;
@@ -57,16 +58,64 @@ pub(super) async fn backup(
     let world = shared.worlds.get(&name)?;
     let image = tokio::task::spawn_blocking(move || world.image()).await;
     let image = image.map_err(|why| Refusal::Unavailable(why.to_string()))??;
-    let (sender, mut pieces) = mpsc::channel(BACKUP_PIECES_QUEUED_MAX);
     let pace = (shared.players.load(Ordering::Relaxed) > 0).then(Pace::default);
+    stream(pace, move |out| _ = backup::write(&name, &image, out))
+}
+
+/// The state of a world's saving, and its scheduled backups, newest first.
+pub(super) async fn list(
+    State(shared): Server,
+    _: Allowed<to::ReadEverything>,
+    Path(name): Path<String>,
+) -> Answer {
+    aside(move || {
+        let world = shared.worlds.get(&name)?;
+        let scheduled = world.scheduled_backups()?;
+        let taken = scheduled.iter().flat_map(|scheduled| &scheduled.taken).rev();
+        let backups = taken.filter_map(|(time, path)| {
+            let (file, bytes) = (path.file_name()?.to_str()?, path.metadata().ok()?.len());
+            Some(json!({ "file": file, "time": time.0, "bytes": bytes }))
+        });
+        let schedule = scheduled.as_ref().map(|scheduled| {
+            let BackupSchedule { dir, every, keep } = &scheduled.schedule;
+            json!({ "dir": dir.to_string_lossy(), "every_s": every.as_secs(), "keep": keep })
+        });
+        let (saves, backups) = (world.save_status(), backups.collect::<Vec<_>>());
+        Ok(json!({ "saves": saves, "schedule": schedule, "backups": backups }))
+    })
+    .await
+}
+
+/// One of those backups. The name is only compared with the list, and never made into a path.
+pub(super) async fn scheduled(
+    State(shared): Server,
+    _: Allowed<to::OperateSaves>,
+    Path((name, file)): Path<(String, String)>,
+) -> Result<Response, Refusal> {
+    let open = move || {
+        let taken =
+            shared.worlds.get(&name)?.scheduled_backups()?.into_iter().flat_map(|s| s.taken);
+        let missing = || Refusal::NotFound(format!("world `{name}` has no backup `{file:.128}`"));
+        let mut paths = taken.map(|(_, path)| path);
+        let path =
+            paths.find(|path| path.file_name() == Some(file.as_ref())).ok_or_else(missing)?;
+        File::open(path).map_err(|why| Refusal::Unavailable(format!("cannot read {file}: {why}")))
+    };
+    let opened = tokio::task::spawn_blocking(open).await;
+    let mut file = opened.map_err(|why| Refusal::Unavailable(why.to_string()))??;
+    stream(None, move |mut out| _ = io::copy(&mut file, &mut out))
+}
+
+/// Answers with what `write` writes. Should that fail, the client's copy is cut short, and does not
+/// verify.
+fn stream(
+    pace: Option<Pace>,
+    write: impl FnOnce(BufWriter<Pieces>) + Send + 'static,
+) -> Result<Response, Refusal> {
+    let (sender, mut pieces) = mpsc::channel(BACKUP_PIECES_QUEUED_MAX);
     let write = move || {
         yield_to_play();
-        // It fails only if the client has gone. What that has is cut short, and does not verify.
-        _ = backup::write(
-            &name,
-            &image,
-            BufWriter::with_capacity(BACKUP_PIECE_BYTES, Pieces(sender, pace)),
-        );
+        write(BufWriter::with_capacity(BACKUP_PIECE_BYTES, Pieces(sender, pace)));
     };
     let started = std::thread::Builder::new().name("backup".into()).spawn(write);
     started.map_err(|why| Refusal::Unavailable(format!("cannot start a thread: {why}")))?;

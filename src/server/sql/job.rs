@@ -65,16 +65,13 @@ impl Job {
         let version = match self.at {
             Moment::Latest => self.world.version(),
             at => {
-                let loaded = self.world.look_back(at, |past| within_budget(past).version_at(at))?;
+                let loaded = self.world.look_back(|past| within_budget(past).version_at(at))?;
                 budget.check()?;
                 loaded.map_err(Refusal::from)?
             }
         };
         let look_back: &LookBack<'_> = &|look| {
-            let until = Moment::Txn(version.txn());
-            self.world
-                .look_back(until, |past| look(&within_budget(past)))
-                .map_err(|why| why.to_string())
+            self.world.look_back(|past| look(&within_budget(past))).map_err(|why| why.to_string())
         };
         let role = self.caller.role;
         // The log holds every row and every caller's arguments, so no row rule could hold in it.

@@ -1,5 +1,7 @@
 //! Admitted calls, with where their outcomes go and the schema that their ids refer to.
 
+use std::time::Instant;
+
 use tokio::sync::oneshot;
 use triomphe::Arc;
 use worldkeep_net::transport::ConnId;
@@ -30,11 +32,13 @@ pub(in crate::server) struct Calls {
     pub tickets: Vec<Ticket>,
     /// Whether some outcome is wanted before the next update.
     pub is_urgent: bool,
+    /// When the intake took the first of them.
+    pub since: Option<Instant>,
 }
 
 impl Calls {
     pub fn new(schema: Arc<Schema>) -> Self {
-        Self { schema, batch: Batch::default(), tickets: Vec::new(), is_urgent: false }
+        Self { schema, batch: Batch::default(), tickets: Vec::new(), is_urgent: false, since: None }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -98,8 +102,8 @@ impl Calls {
     /// Removes the requests that some senders have made of some reducers. One endless loop then
     /// costs the world one time limit, however often it was asked for.
     pub fn shed(&mut self, culprits: &[(Identity, Option<ReducerId>)]) -> Vec<(Ticket, Outcome)> {
-        let (all, mut refused) =
-            (std::mem::replace(self, Self::new(self.schema.clone())), Vec::new());
+        let emptied = Self { since: self.since, ..Self::new(self.schema.clone()) };
+        let (all, mut refused) = (std::mem::replace(self, emptied), Vec::new());
         for (at, ticket) in all.tickets.into_iter().enumerate() {
             let (origin, reducer, args) = all.batch.call(at);
             if origin.cause.is_request() && culprits.contains(&(origin.sender, reducer)) {

@@ -11,6 +11,7 @@ use worldkeep_module::host::Level;
 use worldkeep_schema::{Schema, Timestamp};
 
 use super::intake::{InHand, Step};
+use super::meter::Counted;
 use super::past::Checkpoint;
 use super::swap::{Swap, SwapOutcome};
 use super::{Calls, Ticket, World};
@@ -18,12 +19,14 @@ use crate::limits::{BATCH_MS, RUN_AHEAD_BYTES_MAX, RUN_AHEAD_CALLS_MAX};
 use crate::runtime::{Clock, Scheduler};
 use crate::server::identity::random_seed;
 use crate::store::Version;
-use crate::txn::{Batch, Cause, Committed, Executor, ExecutorStats, LogLine, Outcome};
+use crate::txn::{Batch, Cause, Committed, Executor, LogLine, Outcome};
 
 /// Work that becomes durable together.
 #[derive(Default)]
 pub(super) struct Group {
     pub batches: Vec<(Committed, Vec<Ticket>)>,
+    /// For each batch, when its oldest call came in, and how many calls it has.
+    pub waits: Vec<(Instant, usize)>,
     /// Calls that did not run: shed, or overtaken by a publish that they do not fit.
     pub refused: Vec<(Ticket, Outcome)>,
     /// The publish that the group starts with.
@@ -35,7 +38,7 @@ pub(super) struct Group {
 }
 
 /// A group, and the world after it.
-pub(super) type HandOver = (Group, Version, ExecutorStats);
+pub(super) type HandOver = (Group, Version, Counted);
 
 pub(super) struct Committer {
     world: Arc<World>,
@@ -119,8 +122,13 @@ impl Committer {
                     (Err(outcome), ticket) => self.group.refused.push((ticket, outcome)),
                 },
                 Step::HandOver => {
-                    let (version, stats) = (self.executor.version().clone(), self.executor.stats());
-                    if self.log.send((std::mem::take(&mut self.group), version, stats)).is_err() {
+                    let version = self.executor.version().clone();
+                    let counted = Counted {
+                        totals: self.executor.stats(),
+                        schema: version.shared_schema().clone(),
+                        reducers: self.executor.reducer_stats().to_vec(),
+                    };
+                    if self.log.send((std::mem::take(&mut self.group), version, counted)).is_err() {
                         // The log has failed, and has said why.
                         return Ok(());
                     }
@@ -137,7 +145,7 @@ impl Committer {
 
     /// Runs every tick that is due, and then timers. One that gets no turn is still due next time.
     fn run_scheduled(&mut self) {
-        let mut batch = Batch::default();
+        let (mut batch, since) = (Batch::default(), Instant::now());
         (batch.time, batch.seed, batch.deadline) = self.stamp();
         self.scheduler.add_due(self.executor.version(), &mut batch);
         self.scheduled_to = batch.time;
@@ -147,6 +155,7 @@ impl Committer {
             log_failures(&self.calls.schema, &batch, &tickets, &mut committed);
             let has_reached_timers = batch.call(tickets.len() - 1).0.cause != Cause::Request;
             batch.remove_first(tickets.len());
+            self.group.waits.push((since, tickets.len()));
             self.hold(committed, tickets);
             if has_reached_timers {
                 return;
@@ -173,6 +182,7 @@ impl Committer {
             .map(|c| (c.0.sender, c.1))
             .collect();
         let tickets = self.calls.take_first(committed.outcomes.len());
+        self.group.waits.extend(self.calls.since.map(|since| (since, tickets.len())));
         self.hold(committed, tickets);
         if !slow.is_empty() {
             self.group.refused.extend(self.calls.shed(&slow));

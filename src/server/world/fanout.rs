@@ -194,13 +194,13 @@ fn serve(world: &World, policy: Policy, waves: NonZeroU8, inboxes: &[Inbox]) {
         // The next diff covers a skipped tick, so a shard that is behind loses nothing.
         let is_behind = Arc::strong_count(&waves[turn].unsent) > 1;
         let skipped = (due.elapsed().as_nanos() / period.as_nanos()) as u32 + u32::from(is_behind);
-        world.ticks_skipped.fetch_add(skipped.into(), Ordering::Relaxed);
+        world.meter.ticks_skipped.fetch_add(skipped.into(), Ordering::Relaxed);
         due += period * skipped;
         if !is_behind {
             let version = collect(world, &mut waves);
             waves[turn].serve(version, inboxes);
             (due, turn) = (due + gap, (turn + 1) % waves.len());
-            world.ticks.fetch_add((turn == 0).into(), Ordering::Relaxed);
+            world.meter.ticks.fetch_add((turn == 0).into(), Ordering::Relaxed);
         }
     }
     let version = collect(world, &mut waves);

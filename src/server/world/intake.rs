@@ -91,7 +91,10 @@ impl Intake {
         }
         match state.waiting.last_mut() {
             Some(last) if Arc::ptr_eq(&last.schema, &calls.schema) => last.append(calls),
-            _ => state.waiting.push(std::mem::replace(calls, Calls::new(calls.schema.clone()))),
+            _ => {
+                calls.since = Some(Instant::now());
+                state.waiting.push(std::mem::replace(calls, Calls::new(calls.schema.clone())))
+            }
         }
         drop(state);
         if is_sooner {

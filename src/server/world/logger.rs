@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use worldkeep_net::wire::Reply;
 
 use super::committer::{Group, HandOver};
+use super::meter::Released;
 use super::open::append;
 use super::past::Checkpoint;
 use super::{Control, Ticket, World};
@@ -53,6 +54,7 @@ impl Logger {
         let mut segment = self.log.mark();
         loop {
             if std::mem::replace(&mut segment, self.log.mark()) != segment {
+                self.note_tip();
                 self.world.desk.note_segment(segment);
             }
             let received = match sync_at.into_iter().chain(seal_at).min() {
@@ -73,7 +75,7 @@ impl Logger {
                             sync_at.get_or_insert(now + window);
                         }
                         _ => {
-                            self.log.commit()?;
+                            self.commit()?;
                             sync_at = None;
                         }
                     }
@@ -93,12 +95,28 @@ impl Logger {
                 self.log.seal()?;
             }
             if sync_at.take_if(|at| *at <= now).is_some() {
-                self.log.commit()?;
+                self.commit()?;
             }
         }
     }
 
-    fn release(&mut self, (Group { batches, refused, swap, .. }, version, stats): HandOver) {
+    fn commit(&mut self) -> Result<(), WriteError> {
+        let (started, syncs) = (Instant::now(), self.log.stats().syncs);
+        self.log.commit()?;
+        if self.log.stats().syncs > syncs {
+            self.world.meter.note_sync(started.elapsed());
+        }
+        Ok(())
+    }
+
+    fn note_tip(&self) {
+        *lock(&self.world.tip) = Some(self.log.tip());
+    }
+
+    fn release(
+        &mut self,
+        (Group { batches, waits, refused, swap, .. }, version, counted): HandOver,
+    ) {
         let calls = refused.len() + batches.iter().map(|batch| batch.1.len()).sum::<usize>();
         let mut at_once: Vec<_> =
             self.inboxes.iter().map(|_| Vec::with_capacity(calls / self.inboxes.len())).collect();
@@ -124,13 +142,9 @@ impl Logger {
             tickets.into_iter().zip(committed.outcomes).for_each(&mut route);
         }
         refused.into_iter().for_each(route);
-        {
-            let (mut totals, log) = (lock(&self.world.stats), self.log.stats());
-            totals.calls += calls as u64;
-            totals.failed += failed;
-            (totals.speculated, totals.aborted) = (stats.speculated, stats.aborted);
-            (totals.syncs, totals.log_bytes) = (log.syncs, log.bytes_written);
-        }
+        let (calls, log) = (calls as u64, self.log.stats());
+        self.world.meter.note_group(Released { calls, failed, waits: &waits, counted, log });
+        self.note_tip();
         let has_swapped = matches!(swap, Some((_, Ok(_))));
         // Published first, so that whoever gets an outcome can read its effects.
         self.world.mailbox.publish(

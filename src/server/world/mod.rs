@@ -8,6 +8,7 @@ mod committer;
 mod fanout;
 mod intake;
 mod logger;
+mod meter;
 mod module_log;
 mod open;
 mod past;
@@ -19,7 +20,6 @@ mod writes;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use serde::Serialize;
 use tokio::sync::oneshot;
 use worldkeep_module::host::Module;
 use worldkeep_schema::{Schema, Timestamp, TxnId};
@@ -28,6 +28,9 @@ pub(super) use self::calls::{Calls, Ticket};
 pub(super) use self::fanout::Control;
 use self::fanout::Mailbox;
 use self::intake::Intake;
+use self::meter::Meter;
+pub(super) use self::meter::Traffic;
+pub use self::meter::WorldStats;
 pub use self::module_log::LogEntry;
 use self::module_log::ModuleLog;
 pub(super) use self::open::{Surroundings, Threads, append};
@@ -39,41 +42,20 @@ pub use self::swap::{PublishOptions, PublishReport};
 use super::binding::Binding;
 use super::health::lock;
 use super::{Caller, Refusal};
-use crate::history::WorldFiles;
+use crate::history::{Waypoints, WorldFiles};
 use crate::interest::SessionId;
+use crate::log::Tip;
 use crate::store::{Published, Version};
 use crate::txn::{LogLine, Origin};
-
-/// A world's running totals since the server started.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct WorldStats {
-    /// The last acknowledged transaction, counted from the world's creation.
-    pub txn: u64,
-    /// Calls answered.
-    pub calls: u64,
-    /// Those that failed.
-    pub failed: u64,
-    /// Calls run speculatively.
-    pub speculated: u64,
-    /// Speculative runs that had to run again.
-    pub aborted: u64,
-    /// Syncs of the log.
-    pub syncs: u64,
-    /// Bytes written to the log.
-    pub log_bytes: u64,
-    /// Rounds of updates.
-    pub ticks: u64,
-    /// Rounds left out because the one before was not finished.
-    pub ticks_skipped: u64,
-}
 
 /// A world that is being served.
 pub struct World {
     name: String,
     pub(super) files: WorldFiles,
     desk: Desk,
-    readable: Mutex<Option<past::Readable>>,
+    /// The end of the log, which is never behind the published version. A replay has none.
+    tip: Mutex<Option<Tip>>,
+    waypoints: Arc<Waypoints>,
     module: Mutex<Arc<dyn Module>>,
     intake: Intake,
     mailbox: Mailbox,
@@ -81,10 +63,7 @@ pub struct World {
     /// Raised after a version with a new module is published.
     publishes: AtomicU64,
     module_log: Mutex<ModuleLog>,
-    /// Written by the log thread.
-    stats: Mutex<WorldStats>,
-    ticks: AtomicU64,
-    ticks_skipped: AtomicU64,
+    pub(super) meter: Meter,
     has_had_subscriber: AtomicBool,
 }
 
@@ -102,13 +81,6 @@ impl World {
     /// The newest acknowledged state. It takes no lock, and holding it holds nothing up.
     pub fn version(&self) -> Version {
         self.published.load()
-    }
-
-    /// Running totals.
-    pub fn stats(&self) -> WorldStats {
-        let [ticks, ticks_skipped] =
-            [&self.ticks, &self.ticks_skipped].map(|n| n.load(Ordering::Relaxed));
-        WorldStats { txn: self.version().txn().0, ticks, ticks_skipped, ..*lock(&self.stats) }
     }
 
     /// The lines that the module has logged since `time`, as far as they are still kept.

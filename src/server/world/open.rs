@@ -10,6 +10,7 @@ use worldkeep_module::host::Module;
 
 use super::committer::Committer;
 use super::logger::Logger;
+use super::meter::Meter;
 use super::saver::{Desk, Saver};
 use super::{PublishOptions, Saving, World, fanout, publish_now};
 use crate::history::{self, HistoryError, Opened, Progress, WorldFiles};
@@ -17,7 +18,7 @@ use crate::interest::Policy;
 use crate::limits::PROGRESS_PERIOD_MS;
 use crate::log::{Disk, Frame, Log, LogOptions, WriteError};
 use crate::server::background::on_own_workers;
-use crate::server::health::Health;
+use crate::server::health::{Health, lock};
 use crate::server::inbox::Inbox;
 use crate::server::library::Library;
 use crate::server::{Durability, ServerError};
@@ -76,13 +77,12 @@ impl World {
             module: Mutex::new(module),
             intake: Default::default(),
             mailbox: Default::default(),
+            meter: Meter::new(version.txn().0),
             published: Published::new(version),
             publishes: Default::default(),
             module_log: Default::default(),
-            readable: Default::default(),
-            stats: Default::default(),
-            ticks: Default::default(),
-            ticks_skipped: Default::default(),
+            tip: Default::default(),
+            waypoints: Default::default(),
             has_had_subscriber: Default::default(),
         })
     }
@@ -104,6 +104,7 @@ impl World {
             resumed.map_err(|why| ServerError::World { world: name.into(), why })?;
         let desk = Desk::new(log.mark(), keeper.newest());
         let world = Self::new(name, files, desk, module, executor.version().clone());
+        *lock(&world.tip) = Some(log.tip());
         let (groups, received) = sync_channel(1);
         let committer = Committer::new(world.clone(), executor, groups);
         let (durability, inboxes) = (around.durability, around.inboxes.clone());

@@ -105,7 +105,7 @@ impl Playback {
 
     /// The rounds of updates so far. After two more, every subscriber has been sent what is shown.
     pub fn ticks(&self) -> u64 {
-        self.world.ticks.load(Ordering::Relaxed)
+        self.world.meter.ticks.load(Ordering::Relaxed)
     }
 
     /// Moves on to `version`. `events` are those since the last, and use the new one's table ids.

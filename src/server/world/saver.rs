@@ -67,6 +67,11 @@ pub struct SaveStatus {
     pub backup_error: Option<String>,
 }
 
+pub(in crate::server) struct Scheduled {
+    pub schedule: BackupSchedule,
+    pub taken: Vec<(Timestamp, PathBuf)>,
+}
+
 struct State {
     /// The start of the segment in use.
     live: Mark,
@@ -75,6 +80,7 @@ struct State {
     /// The sealed log of a world that has stopped in good order.
     sealed: Option<Log>,
     status: SaveStatus,
+    backups: Option<BackupSchedule>,
 }
 
 /// What the saver shares with the world's other threads.
@@ -86,8 +92,8 @@ pub(super) struct Desk {
 impl Desk {
     pub fn new(live: Mark, snapshot: Option<Saved>) -> Self {
         let status = SaveStatus { snapshot, ..SaveStatus::default() };
-        let (requests, sealed) = Default::default();
-        let state = State { live, requests, is_closed: false, sealed, status };
+        let (requests, sealed, backups) = Default::default();
+        let state = State { live, requests, is_closed: false, sealed, status, backups };
         Self { state: Mutex::new(state), changed: Condvar::new() }
     }
 
@@ -119,6 +125,16 @@ impl World {
     /// How its saving is going.
     pub fn save_status(&self) -> SaveStatus {
         lock(&self.desk.state).status.clone()
+    }
+
+    /// The schedule, if it has one, and the backups on it with their times, oldest first.
+    pub(in crate::server) fn scheduled_backups(&self) -> Result<Option<Scheduled>, Refusal> {
+        let (schedule, log_id) = {
+            let state = lock(&self.desk.state);
+            (state.backups.clone(), state.live.log_id())
+        };
+        let Some(schedule) = schedule else { return Ok(None) };
+        Ok(Some(Scheduled { taken: schedule.list((&self.name, log_id))?.0, schedule }))
     }
 
     /// The newest acknowledged state, with its modules: what a backup holds.
@@ -156,6 +172,7 @@ impl Saver {
     /// `replayed_bytes` is the log since the last snapshot, or `u64::MAX` to take one at once.
     pub fn new(world: Arc<World>, keeper: Keeper, saving: Saving, replayed_bytes: u64) -> Self {
         let now = Instant::now();
+        lock(&world.desk.state).backups = saving.backups.clone();
         Self {
             snapshot_at: now + saving.snapshot_every,
             snapshot_at_log_bytes: saving.snapshot_log_bytes.saturating_sub(replayed_bytes),
@@ -188,6 +205,7 @@ impl Saver {
             }
             pause = Duration::from_millis(if self.tidy(&live) { 0 } else { KEEPER_POLL_MS });
             self.back_up_if_due();
+            world.waypoints.expire();
             // The allocator returns freed memory only when it is next used, which an idle world never does.
             mimalloc::collect(false);
         }

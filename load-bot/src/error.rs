@@ -7,6 +7,14 @@ pub enum Error {
     /// A setting is out of range.
     #[error("{0}")]
     Config(String),
+    /// A scenario or a file of results cannot be used, or a report cannot be written.
+    #[error("{place}: {cause}")]
+    File {
+        /// The path, and the line if there is one.
+        place: String,
+        /// What is wrong.
+        cause: String,
+    },
     /// The server did not say where to connect.
     #[error("cannot read {url}: {cause}; is `worldkeep serve` running there?")]
     Discovery {
@@ -41,6 +49,19 @@ impl From<worldkeep_client::transport::Error> for Error {
     fn from(error: worldkeep_client::transport::Error) -> Self {
         Self::Client(error.into())
     }
+}
+
+impl Error {
+    pub(crate) fn in_file(path: &std::path::Path, cause: impl ToString) -> Self {
+        Self::File { place: path.display().to_string(), cause: printable(&cause.to_string()) }
+    }
+}
+
+/// Escapes the characters that a terminal would obey.
+pub(crate) fn printable(text: &str) -> String {
+    let escape =
+        |c: char| if c.is_control() { c.escape_default().collect() } else { c.to_string() };
+    text.chars().map(escape).collect()
 }
 
 /// Fails with `rule` unless it holds.

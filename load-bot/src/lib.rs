@@ -2,11 +2,17 @@
 //!
 //! Each thread puts its share of the clients on one transport node. Work that gets no answer
 //! counts against the result. [`crowd`] drives the `plaza` example and [`transfer`] the `bank`.
+//! For any other world, implement [`Game`] and [`play`] a [`Scenario`].
 
+pub mod command;
 pub mod crowd;
 mod discovery;
 mod error;
-mod latency;
+pub mod html;
+mod measure;
+mod play;
+mod results;
+mod scenario;
 mod swarm;
 mod table;
 mod tabulate;
@@ -14,8 +20,16 @@ pub mod transfer;
 
 pub use discovery::ServerInfo;
 pub use error::Error;
+pub use measure::Figures;
+pub use play::{Cast, Game, Place, Progress, Sighting, Turn, play};
+pub use results::{Count, Results, Share, Summary};
+pub use scenario::{Area, Churn, Link, Scenario};
 pub use table::fetch_rows;
 pub use tabulate::tabulate;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/load-bot.md")]
+struct Manual;
 
 /// How far a run has come. Phases follow each other in this order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]

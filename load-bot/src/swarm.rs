@@ -12,10 +12,17 @@ use crate::error::require;
 
 /// The gap between connections over all threads, so that handshakes never flood the server.
 const RAMP_GAP: Duration = Duration::from_millis(2);
+/// The thread sleeps this long between bursts. Being woken for each packet would cost the server
+/// more than the bots; the price is up to one slice in each direction, which counts as latency.
+const SLICE: Duration = Duration::from_millis(1);
+/// A poll that gave this many messages has probably left more behind.
+const BUSY_MESSAGES: usize = 32;
+/// The most turns between polls, so that catching up after a stall does not overflow the sockets.
+pub(crate) const BURST_TURNS_MAX: usize = 256;
 /// More threads than any one host has use for.
 const THREADS_MAX: usize = 256;
 /// The longest measured window or warm-up: 30 days.
-const SECONDS_MAX: f64 = 30.0 * 86_400.0;
+pub(crate) const SECONDS_MAX: f64 = 30.0 * 86_400.0;
 
 /// Checks the settings that all workloads have.
 pub(crate) fn check_settings(
@@ -34,6 +41,13 @@ pub(crate) fn check_settings(
 /// How long `clients` take to dial.
 pub(crate) fn ramp_time(clients: usize) -> Duration {
     RAMP_GAP * clients as u32
+}
+
+/// Sleeps out the slice that began at `start`, unless its turns or messages have left more behind.
+pub(crate) fn rest_if_idle(start: Instant, turns: usize, messages: usize) {
+    if messages < BUSY_MESSAGES && turns < BURST_TURNS_MAX {
+        std::thread::sleep(SLICE.saturating_sub(start.elapsed()));
+    }
 }
 
 /// Divides `clients` among at most `threads`, leaving none of those empty.

@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use crate::error::printable;
+
 /// The keys and values of `report` in two columns. Nested keys are joined with dots.
 pub fn tabulate(report: &Value) -> String {
     let mut rows = Vec::new();
@@ -25,5 +27,5 @@ fn collect(path: &str, value: &Value, rows: &mut Vec<(String, String)>) {
         Value::Null => "-".into(),
         other => other.to_string(),
     };
-    rows.push((path.into(), text));
+    rows.push((printable(path), printable(&text)));
 }

@@ -13,7 +13,8 @@ use crate::generation::{Purpose, draw};
 use crate::*;
 
 /// The period of `run_monsters`.
-const TICK_S: f32 = 0.05;
+const TICK_US: i64 = 50_000;
+const TICK_S: f32 = TICK_US as f32 / 1e6;
 /// Ticks between a calm monster's thoughts, and between a hunter's.
 const CALM_TICKS: u32 = 40;
 const HUNT_TICKS: u32 = 5;
@@ -86,6 +87,10 @@ pub struct Pulse {
     #[primary_key]
     pub id: u8,
     pub turn: u32,
+    /// The period of the clock in which the last tick ran.
+    pub period: i64,
+    /// The periods in which none ran, since the server started. Their ticks came late or never.
+    pub missed: u64,
 }
 
 impl Monster {
@@ -120,11 +125,13 @@ fn run_monsters(ctx: &Context) -> Result<()> {
 }
 
 fn next_turn(ctx: &Context) -> Result<u32> {
-    let Some(Pulse { id, turn }) = ctx.db.pulse().id().find(0) else {
-        return Ok(ctx.db.pulse().insert(Pulse { id: 0, turn: 0 })?.turn);
+    let period = ctx.time.0 / TICK_US;
+    let Some(last) = ctx.db.pulse().id().find(0) else {
+        return Ok(ctx.db.pulse().insert(Pulse { id: 0, turn: 0, period, missed: 0 })?.turn);
     };
-    let turn = (turn + 1) % CALM_TICKS;
-    ctx.db.pulse().id().update(&Pulse { id, turn })?;
+    let turn = (last.turn + 1) % CALM_TICKS;
+    let missed = last.missed + (period - last.period - 1).max(0) as u64;
+    ctx.db.pulse().id().update(&Pulse { turn, period, missed, ..last })?;
     Ok(turn)
 }
 

@@ -6,7 +6,8 @@
 use foldhash::HashMap;
 use worldkeep_client::{Identity, View};
 
-use super::plaza::{PlayerRow, PositionRow, Spot};
+use super::plaza::{PlayerRow, PositionRow};
+use crate::measure::Spot;
 
 /// One entity's rows.
 type Rows = (PositionRow, PlayerRow);

@@ -4,10 +4,7 @@
 //! threads of their own, which never wait for it.
 
 mod census;
-mod observer;
 mod plaza;
-mod schedule;
-mod tally;
 mod troop;
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -20,10 +17,9 @@ use worldkeep_client::{Identity, Target};
 
 use self::census::Census;
 use self::plaza::{Square, Walker};
-use self::schedule::{PERIOD, Schedule, Trails, rounds_in};
-pub use self::tally::Figures;
-use self::tally::Tally;
 use crate::error::require;
+pub use crate::measure::Figures;
+use crate::measure::{PERIOD, Schedule, Tally, Trails, rounds_in};
 use crate::{Error, Phase, fetch_rows, swarm};
 
 /// The largest crowd whose square fits in one area view.

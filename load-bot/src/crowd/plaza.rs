@@ -4,10 +4,8 @@ use std::f32::consts::{PI, SQRT_2, TAU};
 
 use worldkeep_client::{Area, Focus, Identity, Query};
 
-use super::schedule::PERIOD;
+use crate::measure::{PERIOD, Spot};
 
-/// The wire quantum of `position.x` and `position.y`.
-const QUANTUM_M: f32 = 1.0 / 64.0;
 const AREA_PER_PLAYER_M2: f32 = 10.0;
 const SPEED_M_PER_S: f32 = 4.0;
 /// The most that a heading changes in one step.
@@ -19,21 +17,6 @@ const RADIUS_GAP_M: f32 = 16.0;
 pub(super) type PositionRow = (u32, u32, f32, f32);
 /// Entity, identity and name.
 pub(super) type PlayerRow = (u32, Identity, String);
-
-/// A position in whole quanta, which is all that a client can know of it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Spot(pub i32, pub i32);
-
-impl Spot {
-    pub fn at(x: f32, y: f32) -> Self {
-        Self((x / QUANTUM_M).round_ties_even() as i32, (y / QUANTUM_M).round_ties_even() as i32)
-    }
-
-    pub fn distance_squared_m2(self, other: Self) -> f32 {
-        let (dx, dy) = (self.0 as f32 - other.0 as f32, self.1 as f32 - other.1 as f32);
-        (dx * dx + dy * dy) * (QUANTUM_M * QUANTUM_M)
-    }
-}
 
 /// The square that a crowd fills, with a corner at the origin.
 #[derive(Debug, Clone, Copy)]

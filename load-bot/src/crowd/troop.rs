@@ -10,20 +10,11 @@ use foldhash::HashMap;
 use worldkeep_client::{CallId, Change, Entity, Event, Handle, Session, ViewId};
 
 use super::Stage;
-use super::observer::{Observer, Worst};
-use super::plaza::{PlayerRow, PositionRow, Spot, Walker};
-use super::schedule::{Schedule, Turns};
-use super::tally::{Flow, Tallies, Tally};
+use super::plaza::{PlayerRow, PositionRow, Walker};
 use crate::Error;
-use crate::swarm::Swarm;
+use crate::measure::{Flow, Observer, Schedule, Spot, Tallies, Tally, Turns, Worst};
+use crate::swarm::{self, BURST_TURNS_MAX, Swarm};
 
-/// The thread sleeps this long between bursts. Being woken for each packet would cost the server
-/// more than the bots; the price is up to one slice in each direction, which counts as latency.
-const SLICE: Duration = Duration::from_millis(1);
-/// A poll that gave this many messages has probably left more behind.
-const BUSY_MESSAGES: usize = 32;
-/// The most turns between polls, so that catching up after a stall does not overflow the sockets.
-const BURST_TURNS_MAX: usize = 256;
 /// Rounds between readings of the traffic for the live figures.
 const LIVE_ROUNDS: u32 = 5;
 /// A bot's first call. Call `n + 1` is its input of round `n`.
@@ -96,9 +87,7 @@ pub(super) fn run(stage: &Stage<'_>, share: Range<usize>) -> Result<Outcome, Err
             turns += 1;
         }
         let messages = swarm.poll(now, Duration::ZERO, |at, session| troop.hear(at, session))?;
-        if messages < BUSY_MESSAGES && turns < BURST_TURNS_MAX {
-            std::thread::sleep(SLICE.saturating_sub(now.elapsed()));
-        }
+        swarm::rest_if_idle(now, turns, messages);
     }
     Ok(troop.finish(Instant::now()))
 }
@@ -311,7 +300,7 @@ impl<'a> Troop<'a> {
                 tallies.note(round, |tally| tally.commit.record(delay));
             }
             if let Some(watch) = bot.watch {
-                outcome.worst.add(watch.observer.finish(now, &mut tallies));
+                outcome.worst.add(watch.observer.finish(now, &self.stage.trails, &mut tallies));
             }
         }
         let rounds_measured = tallies.window.len() as u32;

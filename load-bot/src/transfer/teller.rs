@@ -7,7 +7,7 @@ use worldkeep_client::CallId;
 
 use super::keys::digest_term;
 use crate::Error;
-use crate::latency::Latency;
+use crate::measure::Latency;
 
 /// The measured time.
 pub(super) type Window = std::ops::Range<Instant>;

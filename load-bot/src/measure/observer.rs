@@ -7,12 +7,12 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use super::plaza::Spot;
+use super::Spot;
 use super::schedule::{PERIOD, Schedule, TRAIL_ROUNDS, Trails};
 use super::tally::Tallies;
 
 /// The neighbours that are promised every tick.
-const NEAR_COUNT: usize = 50;
+pub(crate) const NEAR_COUNT: usize = 50;
 
 /// The observer and one other player.
 #[derive(Debug, Clone, Default)]
@@ -28,7 +28,7 @@ struct Pair {
 
 /// The worst that any pair fared in the measured window.
 #[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Worst {
+pub(crate) struct Worst {
     pub updates_min: Option<u32>,
     pub gap_max: Duration,
     /// Summed over the pairs.
@@ -44,9 +44,11 @@ impl Worst {
 }
 
 #[derive(Debug)]
-pub(super) struct Observer {
+pub(crate) struct Observer {
     player: usize,
     schedule: Schedule,
+    near_count: usize,
+    sight_m: f32,
     round: u32,
     pairs: Vec<Pair>,
     distances: Vec<(f32, usize)>,
@@ -56,20 +58,32 @@ pub(super) struct Observer {
 impl Observer {
     pub fn new(player: usize, schedule: Schedule) -> Self {
         let pairs = vec![Pair::default(); schedule.players];
-        Self { player, schedule, round: 0, pairs, distances: Vec::new(), worst: Worst::default() }
+        let (near_count, sight_m) = (NEAR_COUNT, f32::INFINITY);
+        let (round, distances, worst) = Default::default();
+        Self { player, schedule, near_count, sight_m, round, pairs, distances, worst }
+    }
+
+    /// Is owed only the steps of the nearest `near_count`, and none from beyond `sight_m`.
+    pub fn within(self, near_count: usize, sight_m: f32) -> Self {
+        Self { near_count, sight_m, ..self }
     }
 
     /// Decides whose inputs of `round` are owed. Call it before any of them is seen.
     pub fn open_round(&mut self, round: u32, now: Instant, trails: &Trails, tallies: &mut Tallies) {
         self.round = round;
-        let here = trails.last(self.player);
-        let others = (0..trails.players()).filter(|&other| other != self.player);
+        let (here, space) = (trails.last(self.player), trails.space(self.player));
         self.distances.clear();
-        self.distances
-            .extend(others.map(|other| (trails.last(other).distance_squared_m2(here), other)));
-        if self.distances.len() > NEAR_COUNT {
-            self.distances.select_nth_unstable_by_key(NEAR_COUNT, |near| near.0.to_bits());
-            self.distances.truncate(NEAR_COUNT);
+        for (other, pair) in self.pairs.iter_mut().enumerate() {
+            while pair.owed.pop_front_if(|round| trails.rested(other, *round)).is_some() {}
+            let distance_m2 = trails.last(other).distance_squared_m2(here);
+            let shares_space = space.is_some() && trails.space(other) == space;
+            if other != self.player && shares_space && distance_m2 <= self.sight_m.powi(2) {
+                self.distances.push((distance_m2, other));
+            }
+        }
+        if self.distances.len() > self.near_count {
+            self.distances.select_nth_unstable_by_key(self.near_count, |near| near.0.to_bits());
+            self.distances.truncate(self.near_count);
         }
         for at in 0..self.distances.len() {
             let mover = self.distances[at].1;
@@ -77,7 +91,7 @@ impl Observer {
             self.pairs[mover].owed.push_back(round);
             if self.pairs[mover].owed.len() > TRAIL_ROUNDS as usize {
                 let oldest = self.pairs[mover].owed[0];
-                self.worst.inputs_unseen += self.discharge(mover, oldest, now, tallies);
+                self.worst.inputs_unseen += self.discharge(mover, oldest, now, trails, tallies);
             }
         }
         let pair_seconds = self.distances.len() as f64 * PERIOD.as_secs_f64();
@@ -114,17 +128,26 @@ impl Observer {
         }
         let Some(&oldest) = pair.owed.front() else { return };
         if let Some(round) = held().and_then(|spot| trails.find(mover, oldest, spot)) {
-            self.discharge(mover, round, now, tallies);
+            self.discharge(mover, round, now, trails, tallies);
         }
     }
 
+    /// Notes that `mover` has left the cache, or will no longer be looked for there. That is later
+    /// news than any of its steps, so they count as seen now.
+    pub fn lost(&mut self, mover: usize, now: Instant, trails: &Trails, tallies: &mut Tallies) {
+        if let Some(round) = trails.sent(mover).checked_sub(1) {
+            self.discharge(mover, round, now, trails, tallies);
+        }
+        self.pairs[mover].owed.clear();
+    }
+
     /// Gives up on what is still owed.
-    pub fn finish(mut self, now: Instant, tallies: &mut Tallies) -> Worst {
+    pub fn finish(mut self, now: Instant, trails: &Trails, tallies: &mut Tallies) -> Worst {
         let start = self.schedule.due(0, tallies.window.start);
         let end = self.schedule.due(0, tallies.window.end);
         let player = self.player;
         for mover in (0..self.pairs.len()).filter(|&mover| mover != player) {
-            let inputs_unseen = self.discharge(mover, u32::MAX, now, tallies);
+            let inputs_unseen = self.discharge(mover, u32::MAX, now, trails, tallies);
             let pair = &self.pairs[mover];
             let gap_max = end.saturating_duration_since(pair.updated_at.unwrap_or(start));
             self.worst.add(Worst { updates_min: Some(pair.updates), gap_max, inputs_unseen });
@@ -138,10 +161,14 @@ impl Observer {
         mover: usize,
         round_max: u32,
         now: Instant,
+        trails: &Trails,
         tallies: &mut Tallies,
     ) -> u64 {
         let mut measured = 0;
         while let Some(round) = self.pairs[mover].owed.pop_front_if(|round| *round <= round_max) {
+            if trails.rested(mover, round) {
+                continue;
+            }
             let delay = self.schedule.delay(mover, round, now);
             tallies.note(round, |tally| tally.visible.record(delay));
             measured += u64::from(tallies.window.contains(&round));
@@ -190,7 +217,7 @@ mod tests {
 
         fn finish(mut self, ms: u32) -> (Worst, Tallies) {
             let now = self.at(ms);
-            (self.observer.finish(now, &mut self.tallies), self.tallies)
+            (self.observer.finish(now, &self.trails, &mut self.tallies), self.tallies)
         }
     }
 
@@ -242,6 +269,18 @@ mod tests {
         let (worst, tallies) = scene.finish(500);
         assert_eq!((tallies.measured.visible.count(), tallies.measured.near_updates), (50, 50));
         assert_eq!((worst.inputs_unseen, worst.updates_min), (0, Some(0)));
+    }
+
+    #[test]
+    fn nothing_is_owed_for_a_rest_a_refused_step_or_a_step_in_another_space() {
+        let mut scene = Scene::new(4, 1);
+        scene.trails.place(3, Some((7, spot(3, 0))));
+        scene.observer.open_round(0, scene.at(0), &scene.trails, &mut scene.tallies);
+        scene.trails.push_rest(0);
+        (1..4).for_each(|at| scene.trails.push(at, spot(at, 0)));
+        scene.trails.cancel(2, 0);
+        let (worst, tallies) = scene.finish(900);
+        assert_eq!((worst.inputs_unseen, tallies.measured.visible.count()), (0, 0));
     }
 
     #[test]

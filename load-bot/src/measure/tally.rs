@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use worldkeep_client::transport::Traffic;
 
-use crate::latency::Latency;
+use super::Latency;
 
 /// IPv4 and UDP headers.
 const HEADER_BYTES: u64 = 28;
@@ -13,8 +13,8 @@ const HEADER_BYTES: u64 = 28;
 const COMMIT_DELAY_MAX: Duration = Duration::from_secs(1);
 
 /// What some clients sent and received.
-#[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Flow {
+#[derive(Debug, Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Flow {
     client_seconds: f64,
     updates: u64,
     payload_bytes_down: u64,
@@ -43,17 +43,26 @@ impl Flow {
     }
 }
 
-#[derive(Debug, Clone, Default)]
-pub(super) struct Tally {
+#[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Tally {
     pub commit: Latency,
     pub committed_in_time: u64,
     pub visible: Latency,
+    /// From a call with a receipt being due to its outcome.
+    pub action: Latency,
     pub near_updates: u64,
     pub near_pair_seconds: f64,
     pub flow: Flow,
 }
 
 impl Tally {
+    /// One that is an eighth of the size, and rounds delays up by as much as 1%.
+    pub fn coarse() -> Self {
+        let [commit, visible, action] = [(); 3].map(|()| Latency::coarse());
+        let (committed_in_time, near_updates, near_pair_seconds, flow) = Default::default();
+        Self { commit, committed_in_time, visible, action, near_updates, near_pair_seconds, flow }
+    }
+
     pub fn note_commit(&mut self, delay: Duration) {
         self.commit.record(delay);
         self.committed_in_time += u64::from(delay <= COMMIT_DELAY_MAX);
@@ -63,6 +72,7 @@ impl Tally {
         self.commit.add(&other.commit);
         self.committed_in_time += other.committed_in_time;
         self.visible.add(&other.visible);
+        self.action.add(&other.action);
         self.near_updates += other.near_updates;
         self.near_pair_seconds += other.near_pair_seconds;
         self.flow.add_between(Flow::default(), other.flow);
@@ -94,7 +104,7 @@ impl Tally {
 
 /// One thread's two tallies.
 #[derive(Debug, Default)]
-pub(super) struct Tallies {
+pub(crate) struct Tallies {
     /// The measured rounds.
     pub window: Range<u32>,
     pub measured: Tally,

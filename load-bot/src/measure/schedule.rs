@@ -7,20 +7,23 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use super::plaza::Spot;
+use super::Spot;
 
 /// The length of a round.
-pub(super) const PERIOD: Duration = Duration::from_millis(50);
+pub(crate) const PERIOD: Duration = Duration::from_millis(50);
 /// Inputs remembered for each player: 12.8 s.
-pub(super) const TRAIL_ROUNDS: u32 = 256;
+pub(crate) const TRAIL_ROUNDS: u32 = 256;
+
+/// In a trail, a round with no step. As a space, none: the player is not in the world.
+const NONE: u64 = 1 << 63 | 1 << 31;
 
 /// The rounds that cover `seconds`.
-pub(super) fn rounds_in(seconds: f64) -> u32 {
+pub(crate) fn rounds_in(seconds: f64) -> u32 {
     (seconds / PERIOD.as_secs_f64()).round() as u32
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Schedule {
+pub(crate) struct Schedule {
     pub start: Instant,
     pub players: usize,
 }
@@ -44,7 +47,7 @@ impl Schedule {
 
 /// Goes round and round one thread's players, giving each turn once however late it is asked for.
 #[derive(Debug)]
-pub(super) struct Turns {
+pub(crate) struct Turns {
     pub schedule: Schedule,
     share: Range<usize>,
     player: usize,
@@ -72,8 +75,9 @@ impl Turns {
 
 /// Every player's recent inputs. A player's own thread writes them, and any thread reads.
 #[derive(Debug)]
-pub(super) struct Trails {
-    joined_at: Vec<Spot>,
+pub(crate) struct Trails {
+    /// Each player's space and spot, as of now.
+    places: Vec<[AtomicU64; 2]>,
     sent: Vec<AtomicU32>,
     /// Round by round, so that sending writes memory in order.
     spots: Vec<AtomicU64>,
@@ -83,7 +87,8 @@ impl Trails {
     pub fn new(joined_at: Vec<Spot>) -> Self {
         let sent = joined_at.iter().map(|_| AtomicU32::new(0)).collect();
         let spots = (0..joined_at.len() * TRAIL_ROUNDS as usize).map(|_| AtomicU64::new(0));
-        Self { sent, spots: spots.collect(), joined_at }
+        let places = joined_at.iter().map(|&at| [0, pack(at)].map(AtomicU64::new)).collect();
+        Self { sent, spots: spots.collect(), places }
     }
 
     pub fn players(&self) -> usize {
@@ -95,34 +100,73 @@ impl Trails {
         self.sent[player].load(Ordering::Acquire)
     }
 
+    /// Notes the step of a player's next round.
     pub fn push(&self, player: usize, spot: Spot) {
+        self.places[player][1].store(pack(spot), Ordering::Relaxed);
+        self.push_bits(player, pack(spot));
+    }
+
+    /// Notes that a player takes no step in its next round.
+    pub fn push_rest(&self, player: usize) {
+        self.push_bits(player, NONE);
+    }
+
+    fn push_bits(&self, player: usize, bits: u64) {
         let round = self.sent(player);
-        let bits = u64::from(spot.0 as u32) << 32 | u64::from(spot.1 as u32);
         self.slot(player, round).store(bits, Ordering::Relaxed);
         self.sent[player].store(round + 1, Ordering::Release);
     }
 
+    /// Takes back a step that nobody can see, since the server refused it.
+    pub fn cancel(&self, player: usize, round: u32) {
+        if self.remembered(player).contains(&round) {
+            self.slot(player, round).store(NONE, Ordering::Relaxed);
+        }
+    }
+
+    /// Whether a round is known to have had no step.
+    pub fn rested(&self, player: usize, round: u32) -> bool {
+        self.remembered(player).contains(&round)
+            && self.slot(player, round).load(Ordering::Relaxed) == NONE
+    }
+
+    /// Puts a player in a space, or out of the world, without a step.
+    pub fn place(&self, player: usize, place: Option<(u64, Spot)>) {
+        let (space, spot) = place.unwrap_or((NONE, Spot(0, 0)));
+        self.places[player][0].store(space, Ordering::Relaxed);
+        self.places[player][1].store(pack(spot), Ordering::Relaxed);
+    }
+
+    /// The space of a player that is in the world.
+    pub fn space(&self, player: usize) -> Option<u64> {
+        Some(self.places[player][0].load(Ordering::Relaxed)).filter(|&space| space != NONE)
+    }
+
     /// Where a player last asked to be.
     pub fn last(&self, player: usize) -> Spot {
-        let round = self.sent(player).checked_sub(1);
-        round.map_or(self.joined_at[player], |round| self.spot(player, round))
+        let bits = self.places[player][1].load(Ordering::Relaxed);
+        Spot((bits >> 32) as i32, bits as i32)
     }
 
     /// The first remembered round, from `round_min` on, in which a player stepped to `spot`.
     pub fn find(&self, player: usize, round_min: u32, spot: Spot) -> Option<u32> {
-        let sent = self.sent(player);
-        let mut rounds = round_min.max(sent.saturating_sub(TRAIL_ROUNDS))..sent;
-        rounds.find(|&round| self.spot(player, round) == spot)
+        let rounds = self.remembered(player);
+        (round_min.max(rounds.start)..rounds.end)
+            .find(|&round| self.slot(player, round).load(Ordering::Relaxed) == pack(spot))
     }
 
-    fn spot(&self, player: usize, round: u32) -> Spot {
-        let bits = self.slot(player, round).load(Ordering::Relaxed);
-        Spot((bits >> 32) as i32, bits as i32)
+    fn remembered(&self, player: usize) -> Range<u32> {
+        let sent = self.sent(player);
+        sent.saturating_sub(TRAIL_ROUNDS)..sent
     }
 
     fn slot(&self, player: usize, round: u32) -> &AtomicU64 {
         &self.spots[(round % TRAIL_ROUNDS) as usize * self.players() + player]
     }
+}
+
+fn pack(spot: Spot) -> u64 {
+    u64::from(spot.0 as u32) << 32 | u64::from(spot.1 as u32)
 }
 
 #[cfg(test)]

@@ -21,6 +21,8 @@ export const BEAT_MS = 50;
 export const SILENCE_MS_MAX = 8000;
 /** Beats that a ping must also go unanswered, since a hidden tab may have only one a minute. */
 export const UNANSWERED_BEATS_MIN = 4;
+/** How long a close waits for the server's answer, in Node. */
+export const CLOSE_MS_MAX = 1000;
 export const RETRY_MS_MIN = 100;
 export const RETRY_MS_MAX = 5000;
 /** A link that has lasted this long starts the retries afresh. */

@@ -7,6 +7,7 @@ import {
   SILENCE_MS_MAX,
   UNANSWERED_BEATS_MIN,
   BEAT_MS,
+  CLOSE_MS_MAX,
 } from "./limits.js";
 import { Datagrams } from "./wire/datagrams.js";
 import { GOODBYE, Requests, VERSION } from "./wire/requests.js";
@@ -99,13 +100,18 @@ export class Link {
     this.ackedAt = performance.now();
   }
 
-  /** `isOrderly` waits for what has been sent to leave, which a dead link would do for long. */
+  /** An orderly close lets what has been sent leave first. */
   close(isOrderly: boolean): void {
     if (isOrderly) this.flush();
     this.isOver = true;
     const socket: WebSocket & { terminate?(): void } = this.socket;
-    if (socket.terminate && !isOrderly) socket.terminate();
-    else socket.close();
+    if (socket.terminate && !isOrderly) return socket.terminate();
+    if (socket.readyState === socket.CLOSED) return;
+    socket.close();
+    if (!socket.terminate) return;
+    // The package `ws` would keep Node alive for 30 s over a close that is not answered.
+    const timer = setTimeout(() => socket.terminate!(), CLOSE_MS_MAX);
+    socket.onclose = () => clearTimeout(timer);
   }
 
   private send(message: Uint8Array): void {

@@ -11,16 +11,18 @@ import { type Changes, Operations, record } from "./operations.js";
 import { Pins } from "./pins.js";
 import { Sight } from "./sight.js";
 
-/** A reducer is run with both, and its result must be the same. */
-const SEEDS = [0x243f6a8885a308d3n, 0x13198a2e03707344n] as const;
-/** The client is not told the number of its connection. Any but 0 says that there is one. */
-const CONNECTIONS = [1n, 2n] as const;
+/**
+ * A reducer must give the same result with each. The first two make the Rust SDK's first draw its
+ * least and its greatest, so even a rare chance shows. They alone are tried on later runs.
+ */
+const SEEDS = [0x61c8864680b583ebn, 0x31628af67b2131abn, 1n, 2n, 3n, 4n, 5n, 6n];
 
 interface Pending {
   readonly call: Call;
   readonly reducer: number;
   readonly time: bigint;
   readonly pins: Set<Interest>;
+  seeds: number;
 }
 
 export class Predictor {
@@ -67,7 +69,7 @@ export class Predictor {
     const reducer = this.reducers.get(call.reducer.name + call.signature);
     if (reducer === undefined || !this.sender() || this.pending.length >= PREDICTED_CALLS_MAX)
       return false;
-    const pending = { call, reducer, time, pins: new Set<Interest>() };
+    const pending = { call, reducer, time, pins: new Set<Interest>(), seeds: SEEDS.length };
     this.pending.push(pending);
     return this.run(pending);
   }
@@ -103,23 +105,28 @@ export class Predictor {
   private run(pending: Pending): boolean {
     const { call, reducer, time } = pending;
     const reads = new Set<Sight>();
-    const attempt = (turn: 0 | 1) => {
+    const attempt = (turn: number) => {
       const operations = new Operations(this.sights, this.overlay, reads);
       const invocation = {
         reducer,
         args: call.args,
         sender: this.sender()!,
         time,
-        seed: SEEDS[turn],
-        connection: CONNECTIONS[turn],
+        seed: SEEDS[turn]!,
+        // The client is not told this number, so nothing may depend on it either.
+        connection: BigInt(turn + 1),
       };
       return this.module!.run(invocation, operations) ? operations.changes : undefined;
     };
-    const changes = attempt(0);
-    const again = changes && attempt(1);
+    let changes = attempt(0);
+    for (let turn = 1; changes && turn < pending.seeds; turn++) {
+      const again = attempt(turn);
+      if (!again || !areSame(changes, again)) changes = undefined;
+    }
     for (const sight of reads)
       if (!this.basis.has(sight)) this.basis.set(sight, sight.table.revision);
-    if (!changes || !again || !areSame(changes, again) || !this.pin(pending, changes)) return false;
+    if (!changes || !this.pin(pending, changes)) return false;
+    pending.seeds = 2;
     for (const [sight, rows] of changes) {
       const { table } = sight;
       for (const [key, leaves] of rows) {

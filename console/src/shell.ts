@@ -94,7 +94,8 @@ export function shell(api: Api, user: User, signal: AbortSignal, signOut: () => 
     if (!found) return showInstead(`${name} absent`, empty(`There is no world called ${name}`));
     if (found.stopped) return showInstead(name, empty(`${name} is stopped`, found.stopped));
     await openWorld(found);
-    if (!open?.world) return;
+    // The address may have moved on meanwhile, and its change is then shown next.
+    if (open?.world?.api.name !== (route()[0] || name) || !open.world) return;
     const usual = open.world.schema.tables.some(({ grid }) => grid) ? 1 : 0;
     const chosen = VIEWS.find(([view]) => view.toLowerCase() === route()[1]) ?? VIEWS[usual]!;
     if (open.view === chosen[0]) return;

@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Server, buildModule } from "../../tests/web/server.ts";
+import { buildDriver } from "./csharp/prepare.ts";
 import { CASES, type Case } from "./scenario.ts";
 import { type Driver, Stage, type Theatre } from "./stage.ts";
 import { bundleDriver } from "./typescript/prepare.ts";
@@ -20,6 +21,7 @@ const DRIVERS: Driver[] = [
   { name: "typescript", transport: "websocket", predicts: true, prepare: bundleDriver },
 
   // C#
+  { name: "csharp", transport: "websocket", predicts: false, prepare: buildDriver },
 ];
 
 /** Lets `count` parties wait for each other, and runs `action` once if any of them has waited. */

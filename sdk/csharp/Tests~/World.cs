@@ -1210,7 +1210,7 @@ namespace Awkward
 
         internal static readonly string[] Tables =
         {
-            "{\"columns\":[{\"latest\":null,\"name\":\"id\",\"type\":\"u32\"},{\"latest\":null,\"name\":\"name\",\"type\":\"string\"},{\"latest\":null,\"name\":\"zone\",\"type\":\"u8\"},{\"latest\":null,\"name\":\"level\",\"type\":\"i16\"}],\"indexes\":[{\"columns\":[0],\"kind\":\"primary\",\"name\":\"id\"},{\"columns\":[1],\"kind\":\"unique\",\"name\":\"name\"},{\"columns\":[2,3],\"kind\":\"ordered\",\"name\":\"zone_level\"}],\"name\":\"player\"}",
+            "{\"columns\":[{\"latest\":null,\"name\":\"id\",\"type\":\"u32\"},{\"latest\":null,\"name\":\"name\",\"type\":\"string\"},{\"latest\":null,\"name\":\"zone\",\"type\":\"u8\"},{\"latest\":null,\"name\":\"level\",\"type\":\"i16\"}],\"indexes\":[{\"columns\":[0],\"kind\":\"primary\",\"name\":\"id\"},{\"columns\":[1],\"kind\":\"unique\",\"name\":\"name\"},{\"columns\":[2,3],\"kind\":\"ordered\",\"name\":\"by_zone_level\"}],\"name\":\"player\"}",
             "{\"columns\":[{\"latest\":null,\"name\":\"id\",\"type\":\"u32\"},{\"latest\":null,\"name\":\"label\",\"type\":\"string\"},{\"latest\":{\"quantum\":0.25},\"name\":\"at\",\"type\":{\"struct\":{\"fields\":[{\"name\":\"x\",\"type\":\"f32\"},{\"name\":\"y\",\"type\":\"f32\"}],\"name\":\"Point\"}}},{\"latest\":{\"quantum\":null},\"name\":\"facing\",\"type\":\"i8\"}],\"indexes\":[{\"columns\":[0],\"kind\":\"primary\",\"name\":\"id\"}],\"name\":\"position\"}",
             "{\"columns\":[{\"latest\":null,\"name\":\"text\",\"type\":\"string\"}],\"indexes\":[],\"name\":\"tag\"}",
             "{\"columns\":[{\"latest\":null,\"name\":\"text\",\"type\":\"string\"}],\"indexes\":[],\"name\":\"say\"}",

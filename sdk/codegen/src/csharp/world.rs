@@ -106,7 +106,7 @@ fn write_look_ups(code: &mut Code, names: &Names, at: usize, table: &TableDef) {
         index.columns.iter().map(|column| fields[column.index()].clone()).collect()
     };
     for (number, index) in table.indexes.iter().enumerate() {
-        let (key, name) = (key_of(index), pascal(&index.name));
+        let (key, name) = (key_of(index), pascal(index.name.trim_start_matches("by_")));
         let key = members("", &key, &[]);
         if index.kind == IndexKind::Ordered {
             let method = scope.take(&format!("FilterBy{name}"));

@@ -3,11 +3,13 @@
 mod crowd;
 mod executor;
 mod flood;
+mod frontier;
 mod memory;
 mod records;
 mod recovery;
 mod saves;
 mod scan;
+mod soak;
 mod swap;
 mod sweep;
 mod transfer;
@@ -43,6 +45,10 @@ pub enum Workload {
     Flood(crowd::Args),
     /// Transfers alone, and then with 10,000 subscribers who each watch one account.
     Watchers(watchers::Args),
+    /// Frontier with 10,000 monsters, and players in one area who do all that the game has.
+    Frontier(frontier::Args),
+    /// Frontier for 30 minutes with players joining and leaving, watching the server's memory.
+    Soak(soak::Args),
 }
 
 impl Workload {
@@ -59,6 +65,8 @@ impl Workload {
             Self::Scan(args) => ("scan", scan::run(args, options)?),
             Self::Flood(args) => ("flood", flood::run(args, options)?),
             Self::Watchers(args) => ("watchers", watchers::run(args, options)?),
+            Self::Frontier(args) => ("frontier", frontier::run(args, options)?),
+            Self::Soak(args) => ("soak", soak::run(args, options)?),
         };
         let is_linked = name == "executor" || options.backend == Backend::Linked;
         report.set("backend", if is_linked { "linked" } else { "wasm" });

@@ -81,9 +81,9 @@ impl Results {
                 .line("p99", series(&|it, _| it.visible.percentile_ms(99.0)))
                 .line("worst", series(&|it, _| it.visible.percentile_ms(100.0))),
             Plot::by_percentile("Latency by percentile", "ms")
-                .line("step seen", percentiles(&measured.visible))
-                .line("input answered", percentiles(&measured.commit))
-                .line("action answered", percentiles(&measured.action)),
+                .line("seen", percentiles(&measured.visible))
+                .line("input", percentiles(&measured.commit))
+                .line("action", percentiles(&measured.action)),
             over_time("From a call until its outcome", "ms")
                 .line("input p50", series(&|it, _| it.commit.percentile_ms(50.0)))
                 .line("input p99", series(&|it, _| it.commit.percentile_ms(99.0)))
@@ -94,7 +94,7 @@ impl Results {
             over_time("Calls", "a second")
                 .line("inputs", series(&|it, seconds| it.figures(seconds).inputs_per_s))
                 .line("actions", series(&|it, seconds| it.action.count() as f64 / seconds)),
-            over_time("Players online", "players")
+            over_time("Players", "")
                 .line("online", series(&|it, seconds| it.seconds(1) / seconds)),
         ]
     }

@@ -8,7 +8,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use worldkeep_client::transport::Transport;
 use worldkeep_client::{Client, Query};
@@ -27,11 +27,11 @@ const WARMUP_SHARE: f64 = 1.0 / 3.0;
 const ROWS_SIZED_MAX: u32 = 10_000;
 
 #[derive(clap::Args)]
+#[group(skip)]
 pub struct Args {
-    /// The length of the run, of which the first third is warm-up.
-    #[arg(long, default_value_t = 30, conflicts_with_all = ["quick", "seconds"])]
-    #[arg(value_parser = clap::value_parser!(u32).range(1..=1440))]
-    minutes: u32,
+    /// The length of the run, of which the first third is warm-up [default: 30].
+    #[arg(long, value_parser = clap::value_parser!(u32).range(1..=1440))]
+    minutes: Option<u32>,
     #[command(flatten)]
     game: frontier::Args,
 }
@@ -43,8 +43,11 @@ struct Sample {
 }
 
 pub fn run(args: &Args, options: &Options) -> Result<Report> {
-    let seconds =
-        options.seconds.unwrap_or(if options.quick { QUICK_SECONDS } else { args.minutes * 60 });
+    let lengths =
+        [args.minutes.map(|it| it * 60), options.seconds, options.quick.then_some(QUICK_SECONDS)];
+    let mut lengths = lengths.into_iter().flatten();
+    let seconds = lengths.next().unwrap_or(30 * 60);
+    ensure!(lengths.next().is_none(), "give only one of --minutes, --seconds and --quick");
     let options = Options { seconds: Some(seconds), ..options.clone() };
     let mut server = frontier::start(&args.game, &options)?;
     server.call("set_forget_after", &json!([seconds.div_ceil(6).max(30)]))?;
@@ -55,7 +58,7 @@ pub fn run(args: &Args, options: &Options) -> Result<Report> {
         sample_until(&server, end, seconds).map(|taken| samples = taken)
     })?;
     samples.retain(|sample| sample.seconds >= f64::from(seconds) * WARMUP_SHARE);
-    anyhow::ensure!(samples.len() >= 2, "the run was too short to sample its memory");
+    ensure!(samples.len() >= 2, "the run was too short to sample its memory");
     let mut row_bytes = BTreeMap::new();
     let mut owner = Client::connect(
         &server.info.target(Transport::Quic)?,

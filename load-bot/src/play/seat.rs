@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use foldhash::HashMap;
 use worldkeep_client::transport::ConnId;
-use worldkeep_client::{CallId, Change, Handle, Session, ViewId};
+use worldkeep_client::{CallId, Change, Handle, Identity, Session, ViewId};
 
 use super::{Game, Stage};
 use crate::measure::{Observer, Tallies};
@@ -38,8 +38,8 @@ pub(super) struct Visit {
 /// What makes a player an observer.
 pub(super) struct Watch {
     pub observer: Observer,
-    /// The seat of each entity that has been looked at, or `None` if it is not one of our bots.
-    pub movers: HashMap<Handle, Option<usize>>,
+    /// Who each entity is that has been looked at, or `None` if it is not a player.
+    pub movers: HashMap<Handle, Option<Identity>>,
 }
 
 impl Visit {
@@ -54,18 +54,21 @@ impl Visit {
         let is_watched = self.watched.is_some_and(|watched| watched.0 == view);
         let Some(watch) = self.watch.as_mut().filter(|_| is_watched) else { return };
         if change == Change::Left {
-            if let Some(Some(mover)) = watch.movers.remove(&handle) {
+            if let Some(mover) =
+                watch.movers.remove(&handle).flatten().and_then(|it| stage.seat_of(it))
+            {
                 watch.observer.lost(mover, now, &stage.trails, tallies);
             }
             return;
         }
         let sighting = || game.identify(self.session.view(view)?.entity(handle)?);
-        let seat = || stage.seat_of(sighting()?.identity);
-        // An exact change may be a player's return, perhaps in another seat.
+        // An exact change may bring the row that says who it is.
         if change != Change::Latest {
             watch.movers.remove(&handle);
         }
-        if let Some(mover) = *watch.movers.entry(handle).or_insert_with(seat) {
+        // The seat is not kept, since a player can be seen before its welcome, or return in another.
+        let identity = *watch.movers.entry(handle).or_insert_with(|| Some(sighting()?.identity));
+        if let Some(mover) = identity.and_then(|identity| stage.seat_of(identity)) {
             let held = || Some(sighting()?.place.spot(stage.quantum));
             watch.observer.saw(mover, now, held, &stage.trails, tallies);
         }

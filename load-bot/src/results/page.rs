@@ -94,8 +94,7 @@ impl Results {
             over_time("Calls", "a second")
                 .line("inputs", series(&|it, seconds| it.figures(seconds).inputs_per_s))
                 .line("actions", series(&|it, seconds| it.action.count() as f64 / seconds)),
-            over_time("Players", "")
-                .line("online", series(&|it, seconds| it.seconds(1) / seconds)),
+            over_time("Players", "").line("online", series(&|it, seconds| it.seconds(1) / seconds)),
         ]
     }
 }

@@ -44,7 +44,11 @@ impl Bot {
             return true;
         }
         let is_urgent = ["fight", "chat"].contains(&self.errand) && !is_left_to_people(self.at);
-        if self.plans == 1 && !is_urgent && self.at.distance(self.home) > ROAM {
+        if self.plans == 1
+            && !is_urgent
+            && self.errand != "die"
+            && self.at.distance(self.home) > ROAM
+        {
             self.go(self.home, 3.0);
             return true;
         }
@@ -124,9 +128,9 @@ impl Bot {
     /// One blow or one approach at a time, since monsters move.
     pub(crate) fn fight(&mut self, turn: &Turn<'_>) -> bool {
         let is_fair = |it: &Monster| {
-            let distance = self.at.distance(it.place());
-            let is_spared = it.entity.is_multiple_of(SPARED) || it.kind == species::TROLL;
-            it.entity >= TOWN_SLIMES && (distance < ARMS_LENGTH || !is_spared)
+            it.entity >= TOWN_SLIMES
+                && !it.entity.is_multiple_of(SPARED)
+                && it.kind != species::TROLL
         };
         let found = self.nearest(self.senses.monsters.rows(turn).filter(is_fair), Monster::place);
         let distance = found.as_ref().map_or(f32::INFINITY, |it| self.at.distance(it.place()));
@@ -164,10 +168,10 @@ impl Bot {
         let outwards = (self.at.y - TOWN).atan2(self.at.x - TOWN) + turn.random() - 0.5;
         let fierce =
             self.senses.monsters.rows(turn).filter(|it: &Monster| it.kind != species::SLIME);
-        match self.nearest(fierce, Monster::place) {
-            Some(monster) => self.go(monster.place(), BITE_REACH),
-            None => self.go(towards(self.at, outwards, 6.0), 2.0),
+        match self.nearest(fierce, Monster::place).map(|monster| monster.place()) {
+            Some(place) if self.at.distance(place) <= REACH => self.wait(2.0),
+            Some(place) => self.go(place, (self.at.distance(place) - 8.0).max(ARMS_LENGTH)),
+            None => self.go(towards(self.at, outwards, 8.0), 2.0),
         }
-        self.wait(1.0);
     }
 }

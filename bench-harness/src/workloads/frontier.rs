@@ -19,6 +19,10 @@ use crate::server::Server;
 /// The wait for the land to be made and the monsters to be born.
 const WORLD_WAIT: Duration = Duration::from_secs(120);
 const STEP: Duration = Duration::from_millis(50);
+const SQL_ROUTE: &str = "/v1/worlds/frontier/sql";
+/// Makes the next bite fatal for those who are badly hurt.
+const WEAKEN: &str = "UPDATE health SET points = 1 WHERE points > 1 AND points < 85";
+const WEAKEN_GAP: Duration = Duration::from_secs(2);
 /// Given to each newcomer, who would otherwise gather for minutes before a house or a claim.
 const KIT: [(u8, u32); 4] = [(item::GOLD, 20), (item::PLANK, 8), (item::STONE, 4), (item::WOOD, 3)];
 
@@ -35,11 +39,19 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, options: &Options) -> Result<Report> {
-    // Long enough to walk out of town, and for the first bots to be killed by the end.
+    // Long enough to walk out of town and spread over the area.
     let scenario =
         format!("ramp_seconds = 5\nwarmup_seconds = {}", if options.quick { 10 } else { 20 });
     let mut server = start(args, options)?;
-    let mut report = play(args, &server, options, &scenario, sleep_until)?;
+    let mut report = play(args, &server, options, &scenario, |end| {
+        // Walking to a wolf and being killed by it takes longer than a short run has.
+        let is_short = options.measured_seconds() < 20;
+        while is_short && Instant::now() + WEAKEN_GAP < end {
+            server.request("POST", SQL_ROUTE, WEAKEN.as_bytes())?;
+            sleep_until(Instant::now() + WEAKEN_GAP)?;
+        }
+        sleep_until(end)
+    })?;
     for name in frontier_bots::COUNTED {
         let committed = report.get("behaviours", Some)?[name]["committed"].as_u64();
         report.check(committed > Some(0), format!("no call of `{name}` committed"));
@@ -124,7 +136,7 @@ pub fn sleep_until(end: Instant) -> Result<()> {
 }
 
 fn number(server: &Server, sql: &str) -> Result<u64> {
-    let result = server.request("POST", "/v1/worlds/frontier/sql", sql.as_bytes())?;
+    let result = server.request("POST", SQL_ROUTE, sql.as_bytes())?;
     result["rows"][0][0].as_u64().with_context(|| format!("`{sql}` gave {result}"))
 }
 

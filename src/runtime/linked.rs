@@ -12,7 +12,10 @@ pub struct LinkedModules(BTreeMap<String, Arc<dyn Module>>);
 impl LinkedModules {
     /// The examples that ship with Worldkeep.
     pub fn examples() -> Self {
-        Self::default().with("bank", bank::module()).with("plaza", plaza::module())
+        Self::default()
+            .with("bank", bank::module())
+            .with("frontier", frontier::module())
+            .with("plaza", plaza::module())
     }
 
     /// Adds a module.

@@ -1,8 +1,13 @@
 //! One direction of a connection, with time counted in ticks.
 
 use std::collections::BTreeMap;
+use std::time::Instant;
 
 use fastrand::Rng;
+use worldkeep::interest::{Interest, SessionId, Subscriber};
+use worldkeep_client::Session;
+use worldkeep_net::wire::{Ack, Request};
+use worldkeep_schema::Reader;
 
 /// What a link does to messages. The default delivers them all at once.
 #[derive(Debug, Clone, Copy, Default)]
@@ -61,4 +66,39 @@ impl Link {
     pub fn is_empty(&self) -> bool {
         self.in_flight.is_empty()
     }
+}
+
+/// Sends what a client has to say up its link, and gives the server what has arrived.
+pub fn carry_requests(
+    (session, up): (&mut Session, &mut Link),
+    (interest, id, who): (&mut Interest, SessionId, Subscriber),
+    (tick, now): (u32, Instant),
+) {
+    session.poll_output(now, |bytes, reliable| up.send(tick, bytes, reliable));
+    while let Some((bytes, reliable)) = up.receive(tick) {
+        if !reliable {
+            interest.handle_ack(id, Ack::decode(&bytes).unwrap());
+            continue;
+        }
+        let mut reader = Reader::new(&bytes);
+        while !reader.is_empty() {
+            match Request::decode(&mut reader).unwrap() {
+                Request::Subscribe(view, query) => interest.subscribe(id, who, view, &query),
+                Request::Unsubscribe(view) => interest.unsubscribe(id, view),
+                other => assert!(matches!(other, Request::Hello { .. })),
+            }
+        }
+    }
+}
+
+/// Gives a client what has come down its link, up to a reliable message. True if there was one.
+pub fn carry_update(session: &mut Session, down: &mut Link, (tick, now): (u32, Instant)) -> bool {
+    while let Some((bytes, reliable)) = down.receive(tick) {
+        if reliable {
+            session.handle_reliable(now, &bytes).unwrap();
+            return true;
+        }
+        session.handle_unreliable(now, &bytes).unwrap();
+    }
+    false
 }

@@ -9,10 +9,8 @@ use worldkeep::store::Version;
 use worldkeep::txn::{Batch, Executor, Strategy};
 use worldkeep_client::{Area, Data, Event, Focus, Identity, Query, Session, TxnId, ViewId};
 use worldkeep_net::transport::UNRELIABLE_BYTES_MAX;
-use worldkeep_net::wire::{Ack, Request};
-use worldkeep_schema::Reader;
 
-use crate::link::{Link, Weather};
+use crate::link::{Link, Weather, carry_requests, carry_update};
 use crate::oracle::Truth;
 use crate::realm::{self, Body};
 
@@ -151,13 +149,7 @@ impl Simulation {
         self.tick += 1;
         let (tick, now) = (self.tick, self.start + Duration::from_millis(50) * self.tick);
         for Player { id, who, session, up, .. } in &mut self.players {
-            session.poll_output(now, |bytes, reliable| up.send(tick, bytes, reliable));
-            while let Some((bytes, reliable)) = up.receive(tick) {
-                match reliable {
-                    true => handle_requests(&mut self.interest, *id, *who, &bytes),
-                    false => self.interest.handle_ack(*id, Ack::decode(&bytes).unwrap()),
-                }
-            }
+            carry_requests((session, up), (&mut self.interest, *id, *who), (tick, now));
         }
         let committed = self.executor.run(&self.batch);
         assert_eq!(committed.outcomes.len(), self.batch.len());
@@ -181,13 +173,8 @@ impl Simulation {
             player.sent.push((bytes.into(), reliable));
         }
         for player in &mut self.players {
-            while let Some((bytes, reliable)) = player.down.receive(tick) {
-                if reliable {
-                    player.session.handle_reliable(now, &bytes).unwrap();
-                    self.history[&player.session.txn()].assert_exact_state(player);
-                } else {
-                    player.session.handle_unreliable(now, &bytes).unwrap();
-                }
+            while carry_update(&mut player.session, &mut player.down, (tick, now)) {
+                self.history[&player.session.txn()].assert_exact_state(player);
             }
             player.events.extend(std::iter::from_fn(|| player.session.poll_event()));
         }
@@ -206,16 +193,5 @@ impl Simulation {
         }
         let truth = self.history.last_key_value().unwrap().1;
         self.players.iter().for_each(|player| truth.assert_converged(player, &mut self.interest));
-    }
-}
-
-fn handle_requests(interest: &mut Interest, id: SessionId, who: Subscriber, message: &[u8]) {
-    let mut reader = Reader::new(message);
-    while !reader.is_empty() {
-        match Request::decode(&mut reader).unwrap() {
-            Request::Subscribe(view, query) => interest.subscribe(id, who, view, &query),
-            Request::Unsubscribe(view) => interest.unsubscribe(id, view),
-            other => assert!(matches!(other, Request::Hello { .. })),
-        }
     }
 }

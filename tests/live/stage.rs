@@ -10,10 +10,9 @@ use worldkeep::query::{Context, Statement, Viewer, check_rules};
 use worldkeep::store::{Step, Version};
 use worldkeep::txn::{Batch, Events, Executor, Publish, Strategy};
 use worldkeep_client::{Data, Event, Identity, Query, Session, TxnId, View, ViewId};
-use worldkeep_net::wire::{Ack, Request};
-use worldkeep_schema::{Reader, ReducerId, Timestamp};
+use worldkeep_schema::{ReducerId, Timestamp};
 
-use crate::link::{Link, Weather};
+use crate::link::{Link, Weather, carry_requests, carry_update};
 use crate::town::{self, Edit};
 
 type Rows = Vec<Vec<Value>>;
@@ -262,22 +261,7 @@ impl Stage {
         self.tick += 1;
         let (tick, now) = (self.tick, self.start + Duration::from_millis(50) * self.tick);
         for Player { id, who, session, up, .. } in &mut self.players {
-            session.poll_output(now, |bytes, reliable| up.send(tick, bytes, reliable));
-            while let Some((bytes, reliable)) = up.receive(tick) {
-                let mut reader = Reader::new(&bytes);
-                while reliable && !reader.is_empty() {
-                    match Request::decode(&mut reader).unwrap() {
-                        Request::Subscribe(view, query) => {
-                            self.interest.subscribe(*id, *who, view, &query)
-                        }
-                        Request::Unsubscribe(view) => self.interest.unsubscribe(*id, view),
-                        _ => {}
-                    }
-                }
-                if !reliable {
-                    self.interest.handle_ack(*id, Ack::decode(&bytes).unwrap());
-                }
-            }
+            carry_requests((session, up), (&mut self.interest, *id, *who), (tick, now));
         }
         let version = self.executor.version().clone();
         self.history.insert(version.txn(), version.clone());
@@ -293,13 +277,8 @@ impl Stage {
             player.sent.push((bytes.into(), reliable));
         }
         for player in &mut self.players {
-            while let Some((bytes, reliable)) = player.down.receive(tick) {
-                if reliable {
-                    player.session.handle_reliable(now, &bytes).unwrap();
-                    self.checks += player.check(&self.history[&player.session.txn()], false);
-                } else {
-                    player.session.handle_unreliable(now, &bytes).unwrap();
-                }
+            while carry_update(&mut player.session, &mut player.down, (tick, now)) {
+                self.checks += player.check(&self.history[&player.session.txn()], false);
             }
             player.events.extend(std::iter::from_fn(|| player.session.poll_event()));
         }

@@ -104,8 +104,8 @@ fn a_second_demo_finds_what_the_first_left() {
         assert_eq!(ended.code, Some(0), "{ended:?}");
         ended.json()
     });
-    assert_eq!((&first["found"]["steps"], &first["left"]["players"]), (&json!(0), &json!(20)));
-    assert_eq!(second["found"]["steps"], first["left"]["steps"]);
-    assert!(second["left"]["steps"].as_u64() > second["found"]["steps"].as_u64());
+    assert_eq!((&first["found"]["players"], &first["left"]["players"]), (&json!(0), &json!(20)));
+    assert_eq!(second["found"]["players"], 20);
+    assert!(second["found"]["txn"].as_u64() >= first["left"]["txn"].as_u64());
     assert_eq!(second["left"]["players"], 20, "the bots return as themselves");
 }

@@ -9,7 +9,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import type { Page } from "playwright-core";
 import { launchBrowser, openPage } from "../../../../tests/web/browser.js";
-import { WORLDKEEP, until } from "../../../../tests/web/server.js";
+import { ROOT, WORLDKEEP, buildModule, run, until } from "../../../../tests/web/server.js";
 
 const HOSTILE = "<img src=x>";
 
@@ -27,6 +27,12 @@ async function clickAt(page: Page, [x, y]: number[], rise = 0): Promise<void> {
   const { width, height } = page.viewportSize()!;
   await page.mouse.click(width / 2 + (x! - me.x) * tile, height / 2 + (y! - rise - me.y) * tile);
 }
+
+test("the page's bindings are those of the module", async () => {
+  const out = join(ROOT, "examples/frontier/web/src/generated");
+  const flags = ["--lang", "typescript", "--out", out, "--check"];
+  await assert.doesNotReject(run(WORLDKEEP, ["generate", await buildModule("frontier"), ...flags]));
+});
 
 test("a newcomer chops, crafts, builds, meets a second player and trades", async (t) => {
   const data = mkdtempSync(join(tmpdir(), "worldkeep-"));

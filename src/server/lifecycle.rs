@@ -12,6 +12,7 @@ use tokio_rustls::TlsAcceptor;
 use worldkeep_net::transport::{Certificate, Limits, Listen, Node, Target, Transport, Trust};
 
 use super::access::{Gate, acceptor};
+use super::connection::Heirs;
 use super::health::Health;
 use super::inbox::{Delivery, Inbox};
 use super::library::Library;
@@ -75,6 +76,7 @@ pub(super) struct Shared {
     /// Whether it shows a replay, and so may change nothing.
     pub is_replay: bool,
     pub players: AtomicUsize,
+    pub heirs: Heirs,
     /// Starts at the time in microseconds, which no earlier run can have counted up to.
     pub next_connection: AtomicU64,
 }
@@ -162,6 +164,7 @@ impl Server {
             tick_ms,
             is_replay: replay.is_some(),
             players,
+            heirs: Heirs::default(),
             next_connection,
         });
         let (stop_http, stopped) = oneshot::channel();

@@ -143,6 +143,17 @@ fn a_call_that_is_told_as_not_run_never_runs_however_it_races_the_hello() {
 }
 
 #[test]
+fn a_connection_whose_welcome_was_lost_is_closed_before_the_next_is_welcomed() {
+    let site = bank(100);
+    let old = Line::open(&site, "bank", "", None);
+    let mut unheard = Line::open(&site, "bank", &old.heard.token, old.resume(0, 0));
+    let new = Line::open(&site, "bank", &old.heard.token, old.resume(0, 0));
+    unheard.wait(|heard| heard.closed.is_some());
+    assert_mentions(unheard.heard.closed.unwrap(), "connected again");
+    assert_eq!(new.heard.closed, None);
+}
+
+#[test]
 fn the_key_of_another_player_closes_nothing_and_tells_nothing() {
     let site = bank(100);
     let mut other = Line::open(&site, "bank", "", None);

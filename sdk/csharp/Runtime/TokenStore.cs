@@ -40,7 +40,10 @@ namespace Worldkeep
         {
             Directory.CreateDirectory(Path.GetDirectoryName(path)!);
             string draft = $"{path}.new";
-            using (FileStream file = File.Create(draft))
+            // netstandard2.1 cannot set a file's mode, but a temporary file is its owner's alone.
+            File.Delete(draft);
+            File.Move(Path.GetTempFileName(), draft);
+            using (FileStream file = File.OpenWrite(draft))
             {
                 file.Write(Encoding.UTF8.GetBytes(token));
                 file.Flush(flushToDisk: true);

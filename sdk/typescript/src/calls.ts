@@ -139,12 +139,13 @@ export class Calls {
     for (const call of this.waiting.splice(0)) this.answer(call, { status: "failed", reason });
   }
 
-  /** Gives out results. Committed ones are kept while the cache may not show them. */
-  tell(isCacheBehind: () => boolean): void {
+  /** Gives out results. Each is kept while the cache may tell another story. */
+  tell(isCacheBehind: () => boolean, isGuessed: (call: Call) => boolean): void {
     if (this.answered.length === 0) return;
     const isBehind = isCacheBehind();
-    this.answered = this.answered.filter(({ result, tell }) => {
-      if (isBehind && result!.status === "committed") return true;
+    this.answered = this.answered.filter((call) => {
+      const { result, tell } = call;
+      if (isBehind && (result!.status === "committed" || isGuessed(call))) return true;
       tell(result!);
       return false;
     });

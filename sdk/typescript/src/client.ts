@@ -17,7 +17,14 @@ import type { View } from "./cache/view.js";
 import { Call, Calls } from "./calls.js";
 import { ServerClock, TickClock } from "./clock.js";
 import { findWebSocket, socketAddress } from "./host.js";
-import { BEAT_MS, POLL_PATIENCE_MS, RETRY_MS_MAX, RETRY_MS_MIN, STEADY_LINK_MS } from "./limits.js";
+import {
+  BEAT_MS,
+  POLL_PATIENCE_MS,
+  RETRY_MS_MAX,
+  RETRY_MS_MIN,
+  SILENCE_MS_MAX,
+  STEADY_LINK_MS,
+} from "./limits.js";
 import { type Arrival, Link } from "./link.js";
 import { Deferred, Dispatcher, Listeners, type Off, messageOf } from "./listeners.js";
 import { loadModule } from "./predict/module.js";
@@ -74,6 +81,7 @@ class Session implements Client<WorldTypes> {
   private key: Uint8Array | undefined;
   private retryAt = 0;
   private retryMs = RETRY_MS_MIN;
+  private silenceMs = SILENCE_MS_MAX;
   private isAwaited = false;
 
   constructor(
@@ -185,7 +193,7 @@ class Session implements Client<WorldTypes> {
     const Socket = await findWebSocket();
     this.token = this.options.token || (await this.options.tokenStore?.load()) || undefined;
     if (this.isOver) return;
-    this.dial = () => new Link(Socket, address, () => this.pollIfNobodyDoes());
+    this.dial = () => new Link(Socket, address, this.silenceMs, () => this.pollIfNobodyDoes());
     this.link = this.dial();
   }
 
@@ -230,7 +238,10 @@ class Session implements Client<WorldTypes> {
     this.predictor.rebase();
     this.cache.settle();
     this.subscriptions.announce();
-    this.calls.tell(() => this.subscriptions.isBehind || this.predictor.isBehind);
+    this.calls.tell(
+      () => this.subscriptions.isBehind || this.predictor.isBehind,
+      (call) => this.predictor.shows(call),
+    );
     this.dispatcher.run();
   }
 
@@ -337,6 +348,12 @@ class Session implements Client<WorldTypes> {
     if (now - (this.link!.welcomedAt ?? now) >= STEADY_LINK_MS) this.retryMs = RETRY_MS_MIN;
     this.retryAt = now + this.retryMs * (0.5 + Math.random() / 2);
     this.retryMs = Math.min(2 * this.retryMs, RETRY_MS_MAX);
+    // A WebSocket shows nothing of a message until it is whole, and first rows come in one. So what
+    // looked like silence may have been a slow download, which the next link must have time for.
+    const { welcomedAt, hasFallenSilent } = this.link!;
+    const isOpening = [...this.subscriptions.active.values()].some((it) => it.state === "opening");
+    if (!isOpening) this.silenceMs = SILENCE_MS_MAX;
+    else if (hasFallenSilent && welcomedAt !== undefined) this.silenceMs *= 2;
     this.link!.close(false);
     this.link = undefined;
     this.subscriptions.handleLost();

@@ -4,7 +4,6 @@ import {
   PING_MS,
   QUICK_PINGS,
   QUICK_PING_MS,
-  SILENCE_MS_MAX,
   UNANSWERED_BEATS_MIN,
   BEAT_MS,
   CLOSE_MS_MAX,
@@ -27,6 +26,7 @@ export class Link {
   /** The tick of the last update. */
   tick = 0;
   welcomedAt: number | undefined;
+  hasFallenSilent = false;
   private readonly socket: WebSocket;
   private isOver = false;
   private heardAt = performance.now();
@@ -40,6 +40,7 @@ export class Link {
   constructor(
     Socket: typeof WebSocket,
     address: string,
+    private readonly silenceMs: number,
     private readonly onArrival: () => void,
   ) {
     const socket = (this.socket = new Socket(address, `worldkeep.${VERSION}`));
@@ -66,9 +67,10 @@ export class Link {
     if (
       this.unansweredBeats !== undefined &&
       ++this.unansweredBeats > UNANSWERED_BEATS_MIN &&
-      now - this.heardAt >= SILENCE_MS_MAX
+      now - this.heardAt >= this.silenceMs
     ) {
-      this.lose(`nothing has come from the server for ${SILENCE_MS_MAX / 1000} s`);
+      this.hasFallenSilent = true;
+      this.lose(`nothing has come from the server for ${this.silenceMs / 1000} s`);
     }
     this.keepUp(now, 0);
   }

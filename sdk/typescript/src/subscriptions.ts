@@ -63,6 +63,11 @@ export class Interest implements Subscription, Owner {
     return this.wasReady && this.state === "opening";
   }
 
+  /** Its rows stay in the cache while the link is down. */
+  get lastReady(): View | undefined {
+    return this.wasReady ? this.shown : undefined;
+  }
+
   values(): Value[][] {
     return valuesOf(this.shown);
   }

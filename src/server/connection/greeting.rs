@@ -55,18 +55,34 @@ impl Connection {
 
     /// Enters, once the connection that it replaces, if any, is gone.
     fn take_over(&mut self, desk: &mut Desk<'_>, world: &str, pass: Pass) -> Result<(), Refusal> {
-        let old = self.resuming.as_ref().map(|resuming| resuming.old);
-        // A shard that is not there was an earlier run's, and its connections ended with that.
-        let inbox = old.and_then(|old| desk.shared.inboxes.get(usize::from(old.shard)));
-        let Some((old, inbox)) = old.zip(inbox) else { return self.enter(desk, world, pass) };
+        let Some(old) = self.resuming.as_ref().map(|resuming| resuming.old) else {
+            return self.enter(desk, world, pass);
+        };
         let (who, new) = (pass.caller().identity, (desk.shard, self.id));
-        inbox.deliver(Delivery::Supersede { old, who, new });
-        self.wait = Some(Wait::Predecessor(Box::new((world.into(), pass))));
+        let heir = desk.shared.heirs.add(*self.legacy.insert((who, old.connection)), new);
+        let mut count = 0;
+        for old in [old].into_iter().chain(heir) {
+            // A shard that is not there was an earlier run's, and its connections ended with that.
+            // That run may also have given out this connection's own place.
+            let inbox = desk.shared.inboxes.get(usize::from(old.shard));
+            if let Some(inbox) = inbox.filter(|_| (old.shard, old.conn) != new) {
+                inbox.deliver(Delivery::Supersede { old, who, new });
+                count += 1;
+            }
+        }
+        if count == 0 {
+            return self.enter(desk, world, pass);
+        }
+        self.wait = Some(Wait::Predecessors(count, Box::new((world.into(), pass))));
         Ok(())
     }
 
     pub fn handle_superseded(&mut self, desk: &mut Desk<'_>) {
-        let (Some(Wait::Predecessor(entry)), None) = (self.wait.take(), &self.fault) else {
+        if let Some(Wait::Predecessors(count @ 2.., _)) = &mut self.wait {
+            *count -= 1;
+            return;
+        }
+        let (Some(Wait::Predecessors(_, entry)), None) = (self.wait.take(), &self.fault) else {
             return;
         };
         let (world, pass) = *entry;

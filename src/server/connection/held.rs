@@ -9,8 +9,8 @@ use crate::server::Pass;
 pub(super) enum Wait {
     /// The check of an issuer's token, to enter this world.
     Token(Box<str>),
-    /// The end of the connection that it takes over from, to enter this world.
-    Predecessor(Box<(Box<str>, Pass)>),
+    /// The end of so many connections that it takes over from, to enter this world.
+    Predecessors(u8, Box<(Box<str>, Pass)>),
     /// The connect hook, and the calls before it.
     Hook,
     /// Room in its rate.

@@ -19,8 +19,8 @@ use worldkeep_schema::{ConnectionId, Field, Identity, Reader, Schema, Type};
 
 pub(super) use self::fault::Fault;
 use self::held::{Held, Wait};
-pub(super) use self::resume::Key;
-use self::resume::Resuming;
+pub(super) use self::resume::{Heirs, Key};
+use self::resume::{Legacy, Resuming};
 use super::access::{Allowance, ReducerRate, Verdict};
 use super::binding::Binding;
 use super::lifecycle::Shared;
@@ -111,6 +111,7 @@ pub(super) struct Connection {
     /// What the welcome will carry.
     token: Box<str>,
     resuming: Option<Box<Resuming>>,
+    legacy: Option<Legacy>,
     player: Option<Player>,
     wait: Option<Wait>,
     held: Held,
@@ -137,6 +138,7 @@ impl Connection {
             _place: place.ok(),
             token,
             resuming: None,
+            legacy: None,
             player,
             wait,
             held,
@@ -155,9 +157,10 @@ impl Connection {
         self.player.as_ref().map(|player| player.world)
     }
 
+    /// Whether it is this player's connection, or has resumed it.
     pub fn is(&self, connection: ConnectionId, who: Identity) -> bool {
         let is_it = |it: &Player| (it.connection, it.pass.caller().identity) == (connection, who);
-        self.player.as_ref().is_some_and(is_it)
+        self.player.as_ref().is_some_and(is_it) || self.legacy == Some((who, connection))
     }
 
     pub fn is_waiting(&self) -> bool {
@@ -187,6 +190,7 @@ impl Connection {
 
     pub fn handle_closed(self, desk: &mut Desk<'_>) {
         self.tell(desk.shard, desk.staged, Control::Disconnect);
+        self.legacy.inspect(|&legacy| desk.shared.heirs.remove(legacy, (desk.shard, self.id)));
         desk.shared.players.fetch_sub(1, Ordering::Relaxed);
         if let Some(player) = self.player {
             let staged = &mut desk.staged[player.world];

@@ -3,12 +3,16 @@
 //! The old connection is closed first, and its calls reach the world before anything of the new
 //! one's. Once those are durable, its receipts can change no more.
 
+use std::sync::Mutex;
+
+use foldhash::HashMap;
 use worldkeep_net::transport::ConnId;
 use worldkeep_net::wire::{Notice, RECEIPT_WINDOW_CALLS, Receipt, Resume};
 use worldkeep_schema::{ConnectionId, Data, Duration, Identity, Timestamp};
 
 use crate::limits::RECEIPT_KEPT_MS;
 use crate::server::Refusal;
+use crate::server::health::lock;
 use crate::store::Version;
 use crate::txn::{Receipts, WINDOW_CALLS};
 
@@ -25,6 +29,29 @@ pub(in crate::server) struct Key {
 impl Key {
     pub fn to_bytes(self) -> Vec<u8> {
         (self.connection, self.shard, self.conn.to_bits()).to_bytes()
+    }
+}
+
+/// A player, and a connection of theirs that another has resumed.
+pub(super) type Legacy = (Identity, ConnectionId);
+
+/// The open connection that last resumed each lost one. If its welcome never arrived, the client
+/// knows no key for it, and comes back with the older key again.
+#[derive(Default)]
+pub(in crate::server) struct Heirs(Mutex<HashMap<Legacy, (u16, ConnId)>>);
+
+impl Heirs {
+    /// Returns the heir before this one.
+    pub(super) fn add(&self, legacy: Legacy, heir: (u16, ConnId)) -> Option<Key> {
+        let (shard, conn) = lock(&self.0).insert(legacy, heir)?;
+        Some(Key { connection: legacy.1, shard, conn })
+    }
+
+    pub(super) fn remove(&self, legacy: Legacy, heir: (u16, ConnId)) {
+        let mut heirs = lock(&self.0);
+        if heirs.get(&legacy) == Some(&heir) {
+            heirs.remove(&legacy);
+        }
     }
 }
 

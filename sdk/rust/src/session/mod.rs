@@ -26,7 +26,7 @@ enum Slot {
 }
 
 /// The client's half of the protocol.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Session {
     world: String,
     /// The token of the hello, and then that of the welcome.
@@ -61,6 +61,15 @@ pub struct Session {
     ack_due: Option<Instant>,
     block: Block,
     latest_updates: u64,
+}
+
+/// Leaves out the token, and the requests that may hold it.
+impl std::fmt::Debug for Session {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut shown = f.debug_struct("Session");
+        shown.field("world", &self.world).field("identity", &self.identity).field("txn", &self.txn);
+        shown.finish_non_exhaustive()
+    }
 }
 
 impl Session {

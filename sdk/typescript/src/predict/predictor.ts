@@ -88,6 +88,11 @@ export class Predictor {
     this.replay();
   }
 
+  /** Whether a call may still be in the overlay. */
+  shows(call: Call): boolean {
+    return this.pending.some((it) => it.call === call);
+  }
+
   expire(now: number): void {
     this.pins.expire(now, (pin) => this.pending.some(({ pins }) => pins.has(pin)));
   }

@@ -125,11 +125,12 @@ export class Sight {
     return leaves && this.locator()(leaves);
   }
 
-  /** The ready subscriptions. None proves anything of a table with row rules. */
+  /** The subscriptions that have been ready. None proves anything of a table with row rules. */
   private provers(): { query: Query; view: View }[] {
     if (this.def.row_rules?.length) return [];
-    const ready = [...this.subscriptions.active.values()].filter((it) => it.state === "ready");
-    return ready.map(({ query, view }) => ({ query, view: view! }));
+    return [...this.subscriptions.active.values()].flatMap(({ query, lastReady: view }) =>
+      view ? [{ query, view }] : [],
+    );
   }
 }
 

@@ -85,8 +85,12 @@ impl AreaView {
     }
 
     /// Finds the focus. True if it has gone far enough that [`move_anchor`](Self::move_anchor) is due.
-    pub fn locate(&mut self, version: &Version) -> bool {
-        self.focus = self.centre.locate(version);
+    /// A client's areas mostly follow one entity, so the one located before may have the answer.
+    pub fn locate(&mut self, version: &Version, before: Option<&Self>) -> bool {
+        self.focus = match (&self.centre, before.map(|before| (&before.centre, before.focus))) {
+            (Centre::Follow(own), Some((Centre::Follow(other), at))) if own.is_like(other) => at,
+            (centre, _) => centre.locate(version),
+        };
         self.is_adrift()
     }
 

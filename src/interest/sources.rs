@@ -190,7 +190,7 @@ impl Sources {
             plan.extent.map(|half| 2 + (2.0 * (half + plan.leave_radius) / side) as usize);
         self.accounts.charge_opening(account, STEPS_PER_REGION * wide * tall);
         let mut view = AreaView::new(plan, key, leaves.cell);
-        view.locate(version);
+        view.locate(version, None);
         Ok(Source::Area(Box::new(view)))
     }
 

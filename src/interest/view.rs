@@ -88,9 +88,16 @@ impl Session {
     /// Finds each area's focus. True if the session needs [`prepare`](Self::prepare).
     pub fn locate(&mut self, version: &Version, live: &Live) -> bool {
         let (mut is_needed, mut bytes) = (self.held_ticks > 0, 0);
-        for view in &mut self.views {
-            match &mut view.source {
-                Source::Area(area) => is_needed |= !self.is_paused && area.locate(version),
+        let mut before = None;
+        for View { source, .. } in self.views.iter_mut().filter(|_| !self.is_paused) {
+            if let Source::Area(area) = source {
+                is_needed |= area.locate(version, before);
+                before = Some(&**area);
+            }
+        }
+        for view in &self.views {
+            match &view.source {
+                Source::Area(_) => {}
                 _ => {
                     is_needed |= view.is_queued() || view.is_pending(live);
                     bytes += view.bytes(live);

@@ -31,6 +31,9 @@ pub struct Args {
     /// How many play at once.
     #[arg(long, default_value_t = 1000)]
     pub players: usize,
+    /// How far from town they go, in tiles [default: enough for 10 tiles each].
+    #[arg(long)]
+    radius: Option<f32>,
     /// Write load-bot's report, with plots, to this file.
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
@@ -82,7 +85,12 @@ pub fn play(
     during: impl FnOnce(Instant) -> Result<()>,
 ) -> Result<Report> {
     let path = server.path("scenario.toml");
-    std::fs::write(&path, format!("title = \"Frontier\"\nplayers = {}\n{scenario}", args.players))?;
+    let area = args.radius.map_or(String::new(), |radius| format!("area.radius = {radius}"));
+    let players = args.players;
+    std::fs::write(
+        &path,
+        format!("title = \"Frontier\"\nplayers = {players}\n{area}\n{scenario}"),
+    )?;
     let html = args.html.as_ref().map(|file| format!("--html={}", file.display()));
     let mut workload = vec!["run", path.to_str().context("the data's path is not UTF-8")?];
     workload.extend(html.as_deref());

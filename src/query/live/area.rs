@@ -47,6 +47,14 @@ pub(crate) struct Follow {
 }
 
 impl Follow {
+    /// Whether it finds the same place as another in every version.
+    pub fn is_like(&self, other: &Self) -> bool {
+        (self.grid, self.table, self.index) == (other.grid, other.table, other.index)
+            && (&self.key, &self.entity) == (&other.key, &other.entity)
+            && self.guard.is_none()
+            && other.guard.is_none()
+    }
+
     /// `None` while the entity is absent or hidden.
     pub fn locate(&self, version: &Version) -> Option<Point> {
         let (row, grid) =

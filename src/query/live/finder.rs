@@ -26,7 +26,25 @@ const EVERYWHERE: u32 = 63;
 pub(crate) type Changed<'a> = HashMap<TableId, Vec<ChunkChange<'a>>>;
 
 /// The buckets that one view is in.
-pub(crate) type Places = SmallVec<[u32; 4]>;
+#[derive(Default)]
+pub(crate) struct Places {
+    buckets: SmallVec<[u32; 4]>,
+    /// What they were chosen for, on each path. A region that follows a player is placed after every
+    /// step, and seldom reaches other cells.
+    covers: Covers,
+}
+
+type Covers = SmallVec<[Cover; 1]>;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Cover {
+    /// The path has no region.
+    Keys,
+    Nowhere,
+    Everywhere,
+    /// A level, and the first and last of its cells.
+    Cells(u32, Cell, Cell),
+}
 
 /// What a view must look at again: a row of the root at this position in FROM, or everything.
 pub(crate) type Mark = Option<(u8, RowId)>;
@@ -79,16 +97,31 @@ fn cell_key(level: u32, Cell { space, x, y }: Cell) -> [Value; 2] {
     [Value::Int(level.into()), Value::Int(cell)]
 }
 
-/// A level, and a point in each of its cells that a rectangle touches.
-fn cover(CellRect { min, max }: CellRect) -> (u32, Vec<Cell>) {
-    let span = |level: u32, from: i32, to: i32| i64::from(from) >> level..=i64::from(to) >> level;
-    let is_small = |span: std::ops::RangeInclusive<i64>| span.end() - span.start() < SPAN_CELLS_MAX;
-    let fits =
-        |&level: &u32| is_small(span(level, min.x, max.x)) && is_small(span(level, min.y, max.y));
-    let level = (0..32).find(fits).expect("two cells of level 31 span any rectangle");
-    let cell = |x: i64, y: i64| Cell { x: (x << level) as i32, y: (y << level) as i32, ..min };
-    let columns = span(level, min.x, max.x);
-    (level, columns.flat_map(|x| span(level, min.y, max.y).map(move |y| cell(x, y))).collect())
+impl Cover {
+    fn of(CellRect { min, max }: CellRect) -> Self {
+        let is_small = |level: u32, from: i32, to: i32| {
+            (i64::from(to) >> level) - (i64::from(from) >> level) < SPAN_CELLS_MAX
+        };
+        let fits = |&level: &u32| is_small(level, min.x, max.x) && is_small(level, min.y, max.y);
+        let level = (0..32).find(fits).expect("two cells of level 31 span any rectangle");
+        let coarse = |cell: Cell| Cell { x: cell.x >> level, y: cell.y >> level, ..cell };
+        Self::Cells(level, coarse(min), coarse(max))
+    }
+
+    /// Its level, and a point in each of its cells.
+    fn cells(self) -> (Option<u32>, Vec<Cell>) {
+        let any = vec![Cell { space: 0, x: 0, y: 0 }];
+        match self {
+            Self::Keys => (None, any),
+            Self::Nowhere => (None, Vec::new()),
+            Self::Everywhere => (Some(EVERYWHERE), any),
+            Self::Cells(level, min, max) => {
+                let cell = |x: i32, y: i32| Cell { x: x << level, y: y << level, ..min };
+                let cells = (min.x..=max.x).flat_map(|x| (min.y..=max.y).map(move |y| cell(x, y)));
+                (Some(level), cells.collect())
+            }
+        }
+    }
 }
 
 impl Finder {
@@ -106,25 +139,23 @@ impl Finder {
         view: u32,
         places: &mut Places,
     ) -> Result<()> {
-        if !places.is_empty() && plan.paths.iter().all(|path| path.way.region.is_none()) {
+        let mut covers = Covers::new();
+        for path in &plan.paths {
+            covers.push(match &path.way.region {
+                None => Cover::Keys,
+                Some((spatial, size)) => match run.area(&spatial.region) {
+                    Ok(area) => area.map_or(Cover::Nowhere, |area| Cover::of(area.cells(*size))),
+                    Err(error) if error.is_about_a_value() => Cover::Everywhere,
+                    Err(error) => return Err(error),
+                },
+            });
+        }
+        if covers == places.covers {
             return Ok(());
         }
         let mut keys = Vec::new();
         for (at, path) in plan.paths.iter().enumerate() {
-            let (level, cells) = match &path.way.region {
-                None => (None, vec![Cell { space: 0, x: 0, y: 0 }]),
-                Some((spatial, size)) => match run.area(&spatial.region) {
-                    Ok(None) => continue,
-                    Ok(Some(area)) => {
-                        let (level, cells) = cover(area.cells(*size));
-                        (Some(level), cells)
-                    }
-                    Err(error) if error.is_about_a_value() => {
-                        (Some(EVERYWHERE), vec![Cell { space: 0, x: 0, y: 0 }])
-                    }
-                    Err(error) => return Err(error),
-                },
-            };
+            let (level, cells) = covers[at].cells();
             self.directories[at].levels |= level.map_or(0, |level| 1 << level);
             run.spend(8 * cells.len() * path.arguments.len())?;
             for (used, &cell) in
@@ -135,7 +166,7 @@ impl Finder {
                 keys.push((at, values.chain(cell).collect::<Box<[_]>>()));
             }
         }
-        let mut new: Places = (keys.into_iter())
+        let mut new: SmallVec<[u32; 4]> = (keys.into_iter())
             .map(|(path, key)| {
                 *self.directories[path].buckets.entry(key).or_insert_with_key(|key| {
                     self.buckets.insert(Bucket { path, key: key.clone(), views: SmallVec::new() })
@@ -145,18 +176,18 @@ impl Finder {
             .collect();
         new.sort_unstable();
         new.dedup();
-        for bucket in new.iter().filter(|bucket| places.binary_search(bucket).is_err()) {
+        for bucket in new.iter().filter(|bucket| places.buckets.binary_search(bucket).is_err()) {
             self.buckets[*bucket as usize].views.push(view);
         }
-        places.retain(|bucket| new.binary_search(bucket).is_err());
+        places.buckets.retain(|bucket| new.binary_search(bucket).is_err());
         self.remove(view, places);
-        *places = new;
+        *places = Places { buckets: new, covers };
         Ok(())
     }
 
     /// Takes a view out of its buckets.
     pub fn remove(&mut self, view: u32, places: &mut Places) {
-        for id in places.drain(..) {
+        for id in std::mem::take(places).buckets {
             let views = &mut self.buckets[id as usize].views;
             views.swap_remove(views.iter().position(|&own| own == view).expect("it was filed"));
             if views.is_empty() {

@@ -62,7 +62,11 @@ export class Server {
 
   /** Runs a command of the program against this server, as its owner, and gives its JSON. */
   async command(...args: string[]) {
-    const env = { ...process.env, WORLDKEEP_SERVER: this.addresses.http, WORLDKEEP_TOKEN: this.token };
+    const env = {
+      ...process.env,
+      WORLDKEEP_SERVER: this.addresses.http,
+      WORLDKEEP_TOKEN: this.token,
+    };
     return JSON.parse((await run(WORLDKEEP, ["--json", ...args], { env })).stdout);
   }
 

@@ -1,6 +1,7 @@
 //! How often things are sent, and how much.
 
-use crate::limits::QUERY_STEPS_DEFAULT;
+use super::Subscriber;
+use crate::limits::{OVERSEER_BUDGETS, QUERY_STEPS_DEFAULT};
 
 /// The rates and the budget of a world's updates.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -35,7 +36,8 @@ impl Default for Policy {
 }
 
 impl Policy {
-    pub(super) fn bytes_per_tick(&self) -> i64 {
-        (i64::from(self.bytes_per_s) * i64::from(self.tick_ms) / 1000).max(1)
+    pub(super) fn bytes_per_tick(&self, who: Subscriber) -> i64 {
+        let budgets = if who.is_owner { OVERSEER_BUDGETS } else { 1 };
+        (budgets * i64::from(self.bytes_per_s) * i64::from(self.tick_ms) / 1000).max(1)
     }
 }

@@ -84,7 +84,7 @@ impl Session {
             held_ticks: 0,
             is_closed: false,
             flights: Flights::default(),
-            credit: BUDGET_BURST_TICKS * policy.bytes_per_tick(),
+            credit: BUDGET_BURST_TICKS * policy.bytes_per_tick(who),
             membership_tick: 0,
         }
     }
@@ -105,7 +105,7 @@ impl Session {
             }
             return;
         }
-        let budget = scene.policy.bytes_per_tick();
+        let budget = scene.policy.bytes_per_tick(self.who);
         self.credit = (self.credit + budget).min(BUDGET_BURST_TICKS * budget);
         let expired_tick =
             scene.tick.saturating_sub(DATAGRAM_TIMEOUT_MS.div_ceil(scene.policy.tick_ms));
@@ -130,7 +130,7 @@ impl Session {
     ) -> bool {
         let Scene { version, tick, policy, .. } = *scene;
         Notice::Update { tick, txn: version.txn() }.encode(&mut parcel.bytes);
-        let (head_bytes, budget) = (parcel.open_bytes(), policy.bytes_per_tick());
+        let (head_bytes, budget) = (parcel.open_bytes(), policy.bytes_per_tick(self.who));
         let mut membership_changed = false;
         for (at, view) in self.views.iter_mut().enumerate() {
             if view.is_queued() {

@@ -110,3 +110,7 @@ pub const SIDE_INDEX_VIEWS_MIN: usize = 4;
 
 /// The fan-out thread's stack: the 2 MiB that SQL may need, and as much again.
 pub const FANOUT_STACK_BYTES: usize = 4 << 20;
+
+/// How many players' budgets for updates go to one who may read everything. The console and agents
+/// watch a whole crowd, not the part of it around one player.
+pub const OVERSEER_BUDGETS: i64 = 8;

@@ -77,7 +77,7 @@ fn each_refusal_has_its_status_and_names_its_cause() {
         ("GET /v1/status", guest, "", 403, "only the owner"),
         ("GET /v1/worlds/w", guest, "", 404, "no world `w`"),
         ("POST /v1/worlds/bank/call/rob", guest, "", 404, "no reducer `rob`"),
-        ("PUT /v1/worlds/w?example=chess", owner, "", 404, "it has: bank, plaza"),
+        ("PUT /v1/worlds/w?example=chess", owner, "", 404, "it has: bank, frontier, plaza"),
         ("GET /nothing", None, "", 404, "no such route"),
         ("GET /v1/identity", None, "", 405, "another method"),
         ("PUT /v1/worlds/bank?example=plaza", owner, "", 409, "would destroy data"),

@@ -12,10 +12,10 @@ fn the_bindings_that_the_csharp_tests_use_are_up_to_date() {
     let schema: Schema = serde_json::from_str(&read("schema.json")).unwrap();
     schema.check().unwrap();
     let file = generate(&schema, Language::CSharp, "Awkward").remove(0);
-    if std::env::var_os("WORLDKEEP_REGENERATE").is_some() {
+    if std::env::var_os("REGENERATE").is_some() {
         std::fs::write(folder.join(&file.name), &file.text).unwrap();
     }
-    assert!(read(&file.name) == file.text, "run this test with WORLDKEEP_REGENERATE=1");
+    assert!(read(&file.name) == file.text, "run this test with REGENERATE=1");
 }
 
 #[test]

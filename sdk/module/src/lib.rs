@@ -83,8 +83,8 @@ pub use worldkeep_schema::{Bytes, ConnectionId, Data, Duration, Identity, TimerI
 /// Everything a module's source needs.
 pub mod prelude {
     pub use crate::{
-        Bytes, ConnectionId, Context, Data, Duration, Error, Identity, Result, TimerId, Timestamp,
-        bail, debug, ensure, error, field, info, reducer, warn,
+        Bytes, ConnectionId, Context, Data, Duration, Error, Identity, Result, Rng, TimerId,
+        Timestamp, bail, debug, ensure, error, field, info, reducer, warn,
     };
     pub use worldkeep_macros::table;
 }

@@ -186,3 +186,10 @@ fn reducers_that_the_server_calls_take_no_arguments_and_have_a_period() {
         s.reducers[0].trigger = Trigger::Tick { period_ms: 0 };
     });
 }
+
+#[test]
+fn durations_add_and_subtract_without_wrapping() {
+    use worldkeep_schema::Duration;
+    assert_eq!(Duration(5) + Duration(2) - Duration(10), Duration(-3));
+    assert_eq!(Duration(i64::MAX) + Duration(1), Duration(i64::MAX));
+}

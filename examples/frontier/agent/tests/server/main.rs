@@ -86,7 +86,7 @@ fn subscriptions_follow_their_player_and_keep_secrets() {
     server.put(&ada, TOWN + 3.5, TOWN + 0.5);
     server.put(&bob, TOWN + 3.5, TOWN + 0.5);
     let town = TOWN as i32;
-    ada.call("build", &(structure::CHEST, town + 5, town)).unwrap();
+    ada.call("build", &(structure::CHEST, town + 5, town - 1)).unwrap();
     ada.call("build", &(structure::HOUSE, town + 5, town + 1)).unwrap();
     let built =
         |kind| ada.rows::<Building>("building").iter().find(|it| it.kind == kind).unwrap().entity;

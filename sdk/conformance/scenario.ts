@@ -272,7 +272,12 @@ it(
       "update walker 1,0,0 > 1,0,4",
     ]);
     equal(await player.ask("result", { name: "top" }), [["egg"]]);
-    equal(await stage.sql("SELECT x FROM walker WHERE entity = 2"), [[500]], "an input was resent");
+    // A closing UDP connection goes on sending for a moment, so the unknown step may have got there.
+    const [[x]] = (await stage.sql("SELECT x FROM walker WHERE entity = 2")) as [[number]];
+    assert(
+      x === 500 || (x === 501 && stage.driver.transport !== "websocket"),
+      "an input was resent",
+    );
     equal(await notes(stage), ["patient"]);
     await expectGoodbyes(stage, player, [1, 0]);
   },

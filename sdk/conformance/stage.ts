@@ -34,7 +34,7 @@ export class Stage {
 
   constructor(
     readonly theatre: Theatre,
-    private readonly driver: Driver,
+    readonly driver: Driver,
     private readonly command: string[],
   ) {}
 

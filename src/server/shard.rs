@@ -229,7 +229,8 @@ impl Shard {
 
     fn supersede(&mut self, old: Key, who: Identity, (shard, new): (u16, ConnId)) {
         let slot = self.connections.slots.get_mut(old.conn.index());
-        if let Some(connection) = slot.and_then(|slot| slot.take_if(|c| c.is(old.connection, who)))
+        if let Some(connection) =
+            slot.and_then(|slot| slot.take_if(|c| c.id == old.conn && c.is(old.connection, who)))
         {
             self.node.close(connection.id, "the client has connected again");
             let (shared, staged) = (&*self.shared, &mut self.staged);

@@ -34,8 +34,18 @@ struct Line {
 impl Line {
     /// Says hello, and waits for the welcome or the end.
     fn open(site: &Site, world: &str, token: &str, resume: Option<Resume<'_>>) -> Self {
+        Self::open_by(Transport::Quic, site, world, token, resume)
+    }
+
+    fn open_by(
+        transport: Transport,
+        site: &Site,
+        world: &str,
+        token: &str,
+        resume: Option<Resume<'_>>,
+    ) -> Self {
         let mut node = Node::dialer(Limits::client()).unwrap();
-        let conn = node.connect(&site.target(Transport::Quic)).unwrap();
+        let conn = node.connect(&site.target(transport)).unwrap();
         let mut line = Self { node, conn, heard: Heard::default() };
         line.send(&Request::Hello { version: VERSION, world, token, resume });
         line.send(&Request::Declare { name: "transfer", signature: "" });
@@ -151,6 +161,19 @@ fn a_connection_whose_welcome_was_lost_is_closed_before_the_next_is_welcomed() {
     unheard.wait(|heard| heard.closed.is_some());
     assert_mentions(unheard.heard.closed.unwrap(), "connected again");
     assert_eq!(new.heard.closed, None);
+}
+
+#[test]
+fn a_connection_that_gets_its_predecessors_slot_does_not_close_itself() {
+    let site = Site::new("bank");
+    let mut old = Line::open_by(Transport::WebSocket, &site, "bank", "", None);
+    for _ in 0..20 {
+        let Line { node, heard, .. } = old;
+        drop(node);
+        let resume = Some(Resume { key: &heard.key, first: 0, count: 0, sent_after: heard.time });
+        old = Line::open_by(Transport::WebSocket, &site, "bank", &heard.token, resume);
+        assert_eq!(old.heard.closed, None);
+    }
 }
 
 #[test]

@@ -240,7 +240,10 @@ export const map: View = (world, signal) => {
     const example = h("code", "", "#[table(grid(x, y, cell = 32.0))]");
     return empty("No table has a grid", "The map shows tables that are declared as in ", example);
   }
-  gridded.sort((a, b) => Number(a.kind === "event") - Number(b.kind === "event"));
+  // What moves and is kept comes first, since that is most likely the players.
+  const rank = ({ kind, columns }: (typeof tables)[number]): number =>
+    kind === "event" ? 3 : columns.some(({ latest }) => latest) ? Number(kind === "transient") : 2;
+  gridded.sort((a, b) => rank(a) - rank(b));
   const [turns, place] = [new Turns(signal), h("div", "place")];
   const choose = (at: string) =>
     fill(place, layerMap(world, new Layer(gridded[Number(at)]!, tables), picker, turns.next()));

@@ -9,9 +9,11 @@ import { join } from "node:path";
 import { test } from "node:test";
 import type { Page } from "playwright-core";
 import { launchBrowser, openPage } from "../../../../tests/web/browser.js";
-import { ROOT, WORLDKEEP, buildModule, run, until } from "../../../../tests/web/server.js";
+import { ROOT, Server, WORLDKEEP, buildModule, run, until } from "../../../../tests/web/server.js";
 
 const HOSTILE = "<img src=x>";
+/** Bare grass in the seeded world, far enough from town to be claimed. */
+const HOME = [485.5, 525.5];
 
 /** What the page's own cache says. */
 const cached = (page: Page, code: string): Promise<unknown> =>
@@ -180,4 +182,85 @@ test("a newcomer chops, crafts, builds, meets a second player and trades", async
   demo.kill("SIGINT");
   assert.deepEqual(await once(demo, "close"), [0, null], printed);
   assert.match(printed, /Every item is accounted for/);
+});
+
+test("a settler uses a chest, a house and a claim, shapes land, fights, dies and returns", async (t) => {
+  const server = await Server.start("--web", join(ROOT, "examples/frontier/web"));
+  const browser = await launchBrowser();
+  t.after(() => browser.close().then(() => server.dispose()));
+  await server.command("publish", "frontier", "--example", "frontier");
+  const sql = (text: string) => server.sql("frontier", text);
+  const becomes = (text: string, value: unknown) =>
+    until(`${text} gives ${value}`, async () => (await sql(text))[0]?.[0] === value);
+  await server.command("call", "frontier", "set_monsters", "0");
+  const { page, errors } = await openPage(browser, server.addresses.http);
+  await page.getByLabel("Your name").fill("Ada");
+  await page.getByRole("button", { name: "Play" }).click();
+  await page.getByText("Click a tree").waitFor();
+  const [gold, stone, plank, sword] = [1, 3, 8, 13];
+  for (const [item, count] of [
+    [gold, 20],
+    [stone, 5],
+    [plank, 20],
+    [sword, 1],
+  ]) {
+    await server.command("call", "frontier", "grant", "1", `${item}`, `${count}`);
+  }
+  const press = (name: string) => page.getByRole("button", { name, exact: true }).click();
+  const standAt = async ([x, y]: number[]) => {
+    await sql(`UPDATE position SET x = ${x}, y = ${y}`);
+    await until("the page has the place", () =>
+      cached(page, `Math.hypot(me.x - ${x}, me.y - ${y}) < 0.1`),
+    );
+  };
+  const use = async (tool: string, [dx, dy]: number[]) => {
+    await press(tool);
+    await clickAt(page, [HOME[0]! + dx!, HOME[1]! + dy!]);
+  };
+  await standAt(HOME);
+
+  await use("chest", [1, 0]);
+  await becomes("SELECT count(*) FROM building", 1);
+  await until("the chest is seen", () => cached(page, "tables.building.size"));
+  await use("hand", [1, 0]);
+  await page.getByText("Health to open it").waitFor();
+  await page.locator("#pack").getByLabel("5 stone").click();
+  await page.locator("#dialog").getByLabel("1 stone").click();
+  await page.locator("#pack").getByLabel("5 stone").waitFor();
+  await press("Close");
+
+  await use("banner", [-1, 0]);
+  await until("the claim is seen", () => cached(page, "tables.claim.size"));
+  await use("hand", [-1, 0]);
+  await page.getByLabel("May enter").selectOption("Anyone");
+  await becomes("SELECT may_enter FROM claim", "Anyone");
+  await press("Close");
+
+  await use("dig", [0, 1]);
+  await page.getByLabel("1 earth").waitFor();
+  await use("house", [0, -1]);
+  await until("the house is seen", () => cached(page, "tables.building.size === 3"));
+  await use("hand", [0, -1]);
+  await page.getByText("Indoors").waitFor();
+  await press("Go outside");
+  await becomes("SELECT space FROM position", 0);
+
+  await page.getByLabel("1 sword").click();
+  await page.getByText("Attack 20").waitFor();
+  await server.command("call", "frontier", "set_monsters", "1");
+  await until("a monster is slain", async () => {
+    const [monster] = (await sql("SELECT x, y FROM monster")) as number[][];
+    if (monster) await standAt([monster[0]! + 1, monster[1]!]);
+    const seen = (await cached(page, "tables.monster.interpolatedRows()[0]")) as {
+      x: number;
+      y: number;
+    };
+    if (seen) await clickAt(page, [seen.x, seen.y], 0.25);
+    return until("it falls", () => cached(page, "tables.loot.size"), 1500).catch(() => false);
+  });
+
+  await sql("UPDATE health SET points = 0");
+  await press("Respawn");
+  await becomes("SELECT points FROM health", 100);
+  assert.deepEqual(errors, []);
 });

@@ -133,5 +133,7 @@ fn a_line_is_logged_once_when_its_call_runs_twice_or_fails() {
         let lines: Vec<_> = stage.run(&batch).logs.into_iter().map(|line| line.text).collect();
         assert_eq!(lines, ["saw 0", "saw 1", "saw 2", "saw 2"]);
         assert_eq!(stage.executor.stats().aborted, if path == Strategy::Parallel { 3 } else { 0 });
+        let (all, own) = (stage.executor.stats(), stage.executor.reducer_stats()[0]);
+        assert_eq!((own.calls, own.failed, own.aborted), (4, 2, all.aborted));
     }
 }

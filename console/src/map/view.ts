@@ -242,7 +242,11 @@ export const map: View = (world, signal) => {
   }
   // What moves and is kept comes first, since that is most likely the players.
   const rank = ({ kind, columns }: (typeof tables)[number]): number =>
-    kind === "event" ? 3 : columns.some(({ latest }) => latest) ? Number(kind === "transient") : 2;
+    kind === "event"
+      ? 3
+      : columns.some((it) => "latest" in it && it.latest)
+        ? Number(kind === "transient")
+        : 2;
   gridded.sort((a, b) => rank(a) - rank(b));
   const [turns, place] = [new Turns(signal), h("div", "place")];
   const choose = (at: string) =>

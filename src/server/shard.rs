@@ -43,6 +43,17 @@ impl Connections {
         self.slots.get_mut(id.index())?.as_mut().filter(|connection| connection.id == id)
     }
 
+    /// Removes the connection, if it meets the condition.
+    fn take_if(
+        &mut self,
+        id: ConnId,
+        holds: impl FnOnce(&Connection) -> bool,
+    ) -> Option<Connection> {
+        self.slots
+            .get_mut(id.index())?
+            .take_if(|connection| connection.id == id && holds(connection))
+    }
+
     /// The connection, which will be settled at the end of this round.
     #[inline]
     fn touch(&mut self, id: ConnId) -> Option<&mut Connection> {
@@ -101,9 +112,7 @@ impl Shard {
             self.hand_over();
             for delivery in self.shared.inboxes[usize::from(self.index)].take() {
                 match delivery {
-                    Delivery::Outcomes(outcomes) => {
-                        self.answer(outcomes.iter().map(|o| (o.0, o.1, &o.2)))
-                    }
+                    Delivery::Outcomes(outcomes) => self.answer(&outcomes),
                     Delivery::SignedIn(id, pass) => {
                         self.visit(id, |connection, desk| connection.handle_signed_in(desk, *pass))
                     }
@@ -167,8 +176,7 @@ impl Shard {
                 desk.shared.players.fetch_add(1, Ordering::Relaxed);
             }
             Event::Closed { conn, reason } => {
-                let slot = connections.slots.get_mut(conn.index());
-                if let Some(connection) = slot.and_then(|slot| slot.take_if(|c| c.id == conn)) {
+                if let Some(connection) = connections.take_if(conn, |_| true) {
                     tracing::debug!("a connection ended: {reason:?}");
                     connection.handle_closed(&mut desk);
                 }
@@ -228,9 +236,7 @@ impl Shard {
     }
 
     fn supersede(&mut self, old: Key, who: Identity, (shard, new): (u16, ConnId)) {
-        let slot = self.connections.slots.get_mut(old.conn.index());
-        if let Some(connection) =
-            slot.and_then(|slot| slot.take_if(|c| c.id == old.conn && c.is(old.connection, who)))
+        if let Some(connection) = self.connections.take_if(old.conn, |c| c.is(old.connection, who))
         {
             self.node.close(connection.id, "the client has connected again");
             let (shared, staged) = (&*self.shared, &mut self.staged);
@@ -245,13 +251,13 @@ impl Shard {
         self.shared.inboxes[usize::from(shard)].deliver(Delivery::Superseded(new));
     }
 
-    fn answer<'a>(&mut self, outcomes: impl Iterator<Item = (ConnId, CallId, &'a Outcome)>) {
+    fn answer(&mut self, outcomes: &[(ConnId, CallId, Outcome)]) {
         let now = Instant::now();
         let mut desk =
             Desk { shard: self.index, shared: &self.shared, staged: &mut self.staged, now };
         for (id, call, outcome) in outcomes {
-            if let Some(connection) = self.connections.touch(id) {
-                connection.handle_outcome(&mut desk, call, outcome);
+            if let Some(connection) = self.connections.touch(*id) {
+                connection.handle_outcome(&mut desk, *call, outcome);
             }
         }
     }

@@ -8,9 +8,10 @@ use std::ops::Bound;
 use worldkeep_module::host::{Host, Invocation, Selection};
 use worldkeep_schema::{ConnectionId, Data, Duration, Identity, Timestamp};
 
+use super::checks::split_row;
 use super::transaction::Transaction;
 use crate::limits::{RECEIPT_KEPT_MS, RECEIPT_TOUCH_MS};
-use crate::store::{BY_ID, BY_TOUCHED, Version};
+use crate::store::{BY_ID, BY_TOUCHED, Parts, Version};
 
 /// How many of a connection's newest calls are remembered.
 pub(crate) const WINDOW_CALLS: u64 = 2 * u128::BITS as u64;
@@ -98,10 +99,8 @@ impl Transaction<'_> {
         let expired = Selection::Range { index: BY_TOUCHED, lower, upper, descending: false };
         // A call that has only just kept within its size leaves no room for the checked operations.
         self.as_system(|this| this.delete_where(table, expired, EXPIRIES_PER_ROW)).ok();
-        let row = row.to_bytes();
-        let mut parts = crate::store::Parts::new();
-        let shape = self.version.at(table).shape.clone();
-        shape.read_row(&mut worldkeep_schema::Reader::new(&row), &mut parts).expect("a whole row");
+        let (row, mut parts) = (row.to_bytes(), Parts::new());
+        split_row(self.version.at(table), &row, &mut parts).expect("a receipt's row");
         self.put_row(table, &parts);
     }
 }

@@ -1,6 +1,7 @@
 //! The `worldkeep` command.
 
 mod cli;
+mod supervisor;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -1,0 +1,4 @@
+//! `worldkeep supervise`.
+#![allow(dead_code)]
+
+pub mod control;

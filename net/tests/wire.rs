@@ -1,8 +1,9 @@
 //! The bytes of `docs/protocol.md`.
 
 use worldkeep_net::wire::{
-    Ack, Area, BLOCK_ENTITIES_MAX, Block, CallId, DatagramHead, Focus, Handle, Lane, LaneKind,
-    Notice, Query, Reply, Request, Resume, Section, ViewId, put_block, put_view,
+    ANNOUNCEMENT_BYTES_MAX, Ack, Area, BLOCK_ENTITIES_MAX, Block, CallId, DatagramHead, Focus,
+    Handle, Lane, LaneKind, Notice, Query, Reply, Request, Resume, Section, ViewId, put_block,
+    put_view,
 };
 use worldkeep_schema::{Identity, Reader, Timestamp, TxnId};
 
@@ -118,6 +119,10 @@ fn notices() -> Vec<(Notice<'static>, &'static str)> {
         (Notice::Receipts(TxnId(9), &[1, 2, 0]), "0f 09 03 010200"),
         (Notice::Pong(5, Timestamp(9)), "10 05 0900000000000000"),
         (Notice::Rejected("no"), "11 026e6f"),
+        (Notice::Announcement { text: "hi", restart_in_ms: None }, "12 04 026869 00"),
+        (Notice::Announcement { text: "", restart_in_ms: Some(0) }, "12 02 00 01"),
+        (Notice::Announcement { text: "", restart_in_ms: Some(u32::MAX) }, "12 06 00 8080808010"),
+        (Notice::Unknown(255, &[1, 2]), "ff 02 0102"),
     ]
 }
 
@@ -145,6 +150,30 @@ fn each_notice_has_its_documented_bytes_and_no_part_of_them_decodes() {
         assert_eq!((Notice::decode(&mut reader), reader.rest()), (Ok(notice), &[][..]));
         assert!((0..golden.len()).all(|n| Notice::decode(&mut Reader::new(&golden[..n])).is_err()));
     }
+}
+
+#[test]
+fn fields_that_a_later_server_adds_to_an_announcement_are_skipped() {
+    let message = bytes("12 06 026869 06 aabb  0d");
+    let mut reader = Reader::new(&message);
+    let known = Notice::Announcement { text: "hi", restart_in_ms: Some(5) };
+    assert_eq!(Notice::decode(&mut reader), Ok(known));
+    assert_eq!(Notice::decode(&mut reader), Ok(Notice::Ready));
+}
+
+#[test]
+fn an_announcement_is_cut_between_characters_and_one_past_a_limit_does_not_decode() {
+    let long = "€".repeat(ANNOUNCEMENT_BYTES_MAX);
+    let message =
+        encoded(|out| Notice::Announcement { text: &long, restart_in_ms: None }.encode(out));
+    let cut = Notice::Announcement { text: &long[..4095], restart_in_ms: None };
+    assert_eq!(Notice::decode(&mut Reader::new(&message)), Ok(cut));
+
+    let too_long = [bytes("12 8420 8120"), vec![b'a'; 4097], vec![0]].concat();
+    let errors = [too_long, bytes("12 06 00 8180808010")]
+        .map(|message| Notice::decode(&mut Reader::new(&message)).unwrap_err().to_string());
+    assert!(errors[0].contains("length of an announcement"), "{errors:?}");
+    assert!(errors[1].contains("time until a restart"), "{errors:?}");
 }
 
 #[test]
@@ -240,7 +269,10 @@ fn junk_never_panics_and_what_decodes_has_one_encoding() {
             assert!(junk.starts_with(&encoded(|out| request.encode(out))), "seed {seed}");
         }
         if let Ok(notice) = Notice::decode(&mut Reader::new(&junk)) {
-            assert!(junk.starts_with(&encoded(|out| notice.encode(out))), "seed {seed}");
+            // Only the length before an announcement may count fields that were skipped.
+            let from = if matches!(notice, Notice::Announcement { .. }) { 2 } else { 0 };
+            let again = encoded(|out| notice.encode(out));
+            assert!(junk[from..].starts_with(&again[from..]), "seed {seed}");
         }
         if let Ok(ack) = Ack::decode(&junk) {
             assert_eq!(junk, encoded(|out| ack.encode(out)), "seed {seed}");

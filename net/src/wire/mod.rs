@@ -20,6 +20,9 @@ pub const VERSION: u32 = 1;
 /// The largest encoded arguments of one call.
 pub const ARGS_BYTES_MAX: usize = 512 << 10;
 
+/// The longest text of an announcement: a page, where a banner is a line or two.
+pub const ANNOUNCEMENT_BYTES_MAX: usize = 4 << 10;
+
 /// The largest encoded query. A server keeps it for as long as its view is open.
 pub const QUERY_BYTES_MAX: usize = 16 << 10;
 

@@ -5,7 +5,7 @@ use worldkeep_schema::{
 };
 
 use super::request::head;
-use super::{CallId, Handle, ViewId};
+use super::{ANNOUNCEMENT_BYTES_MAX, CallId, Handle, ViewId};
 
 /// How a call went that a lost connection left unanswered.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -94,6 +94,15 @@ pub enum Notice<'a> {
     Ready,
     /// How a SQL view's tables make up its result, as JSON. It comes before the view's rows.
     Columns(&'a str),
+    /// The server's operator has something to tell the players.
+    Announcement {
+        /// What to show. Only the characters within [`ANNOUNCEMENT_BYTES_MAX`] are encoded.
+        text: &'a str,
+        /// The time until the server restarts, if this warns of that.
+        restart_in_ms: Option<u32>,
+    },
+    /// A later server's notice, with its kind and its body. A client skips it.
+    Unknown(u8, &'a [u8]),
 }
 
 const WELCOME: u8 = 1;
@@ -113,6 +122,11 @@ const COLUMNS: u8 = 14;
 const RECEIPTS: u8 = 15;
 const PONG: u8 = 16;
 const REJECTED: u8 = 17;
+const ANNOUNCEMENT: u8 = 18;
+
+/// From this kind up, a notice's fields are wrapped in a length. A client can therefore skip a kind
+/// that it does not know, and fields that have been added to one that it does.
+const FIRST_SKIPPABLE: u8 = 18;
 
 impl<'a> Notice<'a> {
     /// The notice for how a call ended.
@@ -177,6 +191,18 @@ impl<'a> Notice<'a> {
                 out.push(COLUMNS);
                 put_bytes(out, json.as_bytes());
             }
+            Self::Announcement { text, restart_in_ms } => {
+                let text = &text[..text.floor_char_boundary(ANNOUNCEMENT_BYTES_MAX)];
+                let mut body = Vec::new();
+                put_bytes(&mut body, text.as_bytes());
+                put_varint(&mut body, restart_in_ms.map_or(0, |ms| u64::from(ms) + 1));
+                out.push(ANNOUNCEMENT);
+                put_bytes(out, &body);
+            }
+            Self::Unknown(kind, body) => {
+                out.push(kind);
+                put_bytes(out, body);
+            }
         }
     }
 
@@ -212,7 +238,19 @@ impl<'a> Notice<'a> {
             EVENTS_MISSED => Self::EventsMissed(reader.varint()?),
             READY => Self::Ready,
             COLUMNS => Self::Columns(reader.text()?),
+            ANNOUNCEMENT => Self::announcement(Reader::new(reader.bytes()?))?,
+            kind @ FIRST_SKIPPABLE.. => Self::Unknown(kind, reader.bytes()?),
             _ => return Err(DecodeError::Invalid("kind of notice")),
         })
+    }
+
+    fn announcement(mut body: Reader<'a>) -> Result<Self, DecodeError> {
+        let text = body.text()?;
+        if text.len() > ANNOUNCEMENT_BYTES_MAX {
+            return Err(DecodeError::Invalid("length of an announcement"));
+        }
+        let restart_in_ms = body.varint()?.checked_sub(1).map(u32::try_from).transpose();
+        let restart_in_ms = restart_in_ms.or(Err(DecodeError::Invalid("time until a restart")))?;
+        Ok(Self::Announcement { text, restart_in_ms })
     }
 }

@@ -5,6 +5,7 @@ mod commit_log;
 mod data_dir;
 mod error;
 pub mod exports;
+pub mod host;
 mod image;
 mod names;
 pub(crate) mod private;

@@ -2,6 +2,7 @@
 #![allow(unused_imports)]
 
 mod access;
+mod admin;
 mod console;
 mod exports;
 mod history;
@@ -15,6 +16,7 @@ mod travel;
 mod wasm;
 
 pub use self::access::*;
+pub use self::admin::*;
 pub use self::console::*;
 pub use self::exports::*;
 pub use self::history::*;

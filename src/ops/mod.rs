@@ -9,6 +9,7 @@ pub mod host;
 mod image;
 mod names;
 pub(crate) mod private;
+pub mod rcon;
 mod repair;
 mod rotation;
 mod stored;

@@ -11,6 +11,7 @@ mod gated_disk;
 mod http;
 mod players;
 mod process;
+mod rcon_client;
 mod resuming;
 mod sandboxed;
 mod scrubbing;

@@ -116,6 +116,8 @@ fn seeds() -> Vec<Vec<u8>> {
         Notice::Put(Handle(3), &badge),
         Notice::Event(&badge[1..]),
         Notice::EventsMissed(2),
+        Notice::Announcement { text: "soon", restart_in_ms: Some(9) },
+        Notice::Unknown(99, &[1, 2]),
     ]);
     let columns =
         r#"{"names": ["a", "b", "c", "d"], "parts": [[1, true]], "order": 1, "integers": [1]}"#;

@@ -33,7 +33,7 @@ namespace Worldkeep
 
         private void ApplyNotice(Notice kind, long arrived)
         {
-            bool mayComeFirst = kind == Notice.Welcome || kind == Notice.Rejected;
+            bool mayComeFirst = kind == Notice.Welcome || kind == Notice.Rejected || kind >= Protocol.FirstSkippable;
             if (Status == ClientStatus.Connected ? kind == Notice.Welcome : !mayComeFirst) throw Reader.Invalid("order of notices");
             switch (kind)
             {
@@ -68,6 +68,12 @@ namespace Worldkeep
                     var (refused, reason) = (r.Number32(), r.Text());
                     if (views.Remove(refused, out subscription)) subscription.Refuse(reason);
                     if (current == subscription) current = null;
+                    break;
+                case Notice.Announcement:
+                    Announce(new Reader().Over(r.Block()), arrived);
+                    break;
+                case >= Protocol.FirstSkippable:
+                    r.Block();
                     break;
                 default:
                     ApplyToView(kind);
@@ -115,6 +121,15 @@ namespace Worldkeep
                 default:
                     throw Reader.Invalid("kind of notice");
             }
+        }
+
+        private void Announce(Reader body, long arrived)
+        {
+            var (text, restart) = (body.Text(), body.Number());
+            if (restart > uint.MaxValue + 1UL) throw Reader.Invalid("time until a restart");
+            // The message may have waited through a loading screen.
+            Duration Left() => new Duration(Math.Max(0, arrived + 1000 * ((long)restart - 1) - now()));
+            Callbacks.Add(Stage.Status, () => Announced?.Invoke(new Announcement(text, restart == 0 ? null : Left())));
         }
 
         private void Welcome(long arrived)

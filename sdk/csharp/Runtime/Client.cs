@@ -72,6 +72,9 @@ namespace Worldkeep
         /// <summary>The server has turned the client away, for this reason. It will not try again.</summary>
         public event Action<string>? Rejected;
 
+        /// <summary>The server's operator has sent a broadcast or a restart notice. It needs no subscription.</summary>
+        public event Action<Announcement>? Announced;
+
         /// <summary>
         /// A row does not fit the generated types, or a subscription with no handler of its own was refused.
         /// With no handler here, the text goes to standard error.

@@ -78,7 +78,10 @@ namespace Worldkeep.Tests
             string open = Open(0, WorldWire.Tables[0]);
             foreach (var (message, fault) in new[]
             {
-                ("63", "invalid kind of notice"),
+                ("00", "invalid kind of notice"),
+                ("63 02 00", "invalid length"),
+                ("12 01 00", "the bytes end too soon"),
+                ("12 06 00 8180808010", "invalid time until a restart"),
                 ("04 8000 01", "invalid number"),
                 ("02 05 01", "invalid number of a call"),
                 ("11 01ff", "invalid UTF-8"),

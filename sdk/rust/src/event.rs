@@ -1,5 +1,7 @@
 //! What a client learns. By the time an event is seen, the views hold its whole update.
 
+use std::time::Duration;
+
 use crate::{CallId, Handle, Receipt, Timestamp, TxnId, ViewId};
 
 /// Something that the server said.
@@ -42,6 +44,8 @@ pub enum Event {
         /// Why.
         reason: String,
     },
+    /// The server's operator has something to tell the players.
+    Announced(Announcement),
     /// A view holds all its first rows.
     Ready(ViewId),
     /// A publish changed a view's tables. Its entities have been replaced, and have new handles.
@@ -76,6 +80,16 @@ pub enum Event {
         /// How many.
         count: u64,
     },
+}
+
+/// A broadcast or a restart notice, from the server's operator.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Announcement {
+    /// Plain text, of up to 4 KiB. It may be empty.
+    pub text: String,
+    /// The time left until the server restarts, if this warns of that.
+    pub restart_in: Option<Duration>,
 }
 
 /// How an entity changed.

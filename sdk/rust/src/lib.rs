@@ -51,7 +51,7 @@ pub use bindings::{Around, Bindings, EventRow, GridRow, Row, TableRow};
 pub use cache::{Ordered, RowChange, Table, Unique};
 pub use client::Client;
 pub use error::Error;
-pub use event::{Change, Event};
+pub use event::{Announcement, Change, Event};
 pub use game::{Game, GameBuilder, TokenFile, TokenStore};
 pub use replica::{
     Call, CallResult, CallbackId, LinkAction, News, Outcome, Replica, Status, Subscription, Ticket,

@@ -35,6 +35,14 @@ export interface Untyped {
 /** `closed` and `rejected` are final. */
 export type Status = "connecting" | "connected" | "reconnecting" | "closed" | "rejected";
 
+/** A broadcast or a restart notice, from the server's operator. */
+export interface Announcement {
+  /** Plain text, never markup, of up to 4 KiB. It may be empty. */
+  readonly text: string;
+  /** The time left until the server restarts, if this warns of that. */
+  readonly restartInMs: number | undefined;
+}
+
 /** How a call went. The promise of it never rejects. */
 export type CallResult =
   | { readonly status: "committed"; readonly txn: bigint }
@@ -85,6 +93,8 @@ export interface Client<W extends WorldTypes = Untyped> {
   invoke(reducer: ReducerDef, args: readonly unknown[], kind?: "call" | "input"): Called;
 
   onStatus(callback: (status: Status, reason: string | undefined) => void): Off;
+  /** Hears each broadcast and restart notice. It needs no subscription. */
+  onAnnouncement(callback: (announcement: Announcement) => void): Off;
   /** Hears what has nowhere else to go, in place of `console.error`. */
   onError(callback: (error: Error) => void): Off;
 }

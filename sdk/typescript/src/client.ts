@@ -1,6 +1,7 @@
 // The client: it keeps a link up, applies each message whole, and then runs the callbacks.
 
 import type {
+  Announcement,
   CallResult,
   Called,
   Client,
@@ -68,6 +69,7 @@ class Session implements Client<WorldTypes> {
 
   private readonly dispatcher = new Dispatcher();
   private readonly statuses = new Listeners<[Status, string | undefined]>(this.dispatcher);
+  private readonly announcements = new Listeners<[Announcement]>(this.dispatcher);
   private readonly welcome = new Deferred<Identity>();
   private readonly clock = new ServerClock();
   private readonly calls = new Calls(() => this.clock.told);
@@ -141,6 +143,10 @@ class Session implements Client<WorldTypes> {
 
   onStatus(callback: (status: Status, reason: string | undefined) => void): Off {
     return this.statuses.add(callback);
+  }
+
+  onAnnouncement(callback: (announcement: Announcement) => void): Off {
+    return this.announcements.add(callback);
   }
 
   onError(callback: (error: Error) => void): Off {
@@ -277,7 +283,14 @@ class Session implements Client<WorldTypes> {
           break;
         }
         case "receipts":
+        case "unknown":
           break;
+        case "announcement": {
+          const { text, restartInMs: ms } = notice;
+          const restartInMs = ms && Math.max(0, Math.round(at + ms - performance.now()));
+          this.announcements.emit({ text, restartInMs });
+          break;
+        }
         case "rejected":
           return this.end("rejected", notice.reason);
         case "pong": {

@@ -211,3 +211,60 @@ test("a query or an address that cannot work is refused before it is sent", asyn
   assert.throws(() => connect({ world: "w" }), /give the server's address/);
   assert.throws(() => connect({ world: "w", url: "file:///w" }), /is not http/);
 });
+
+test("an announcement gives the time that is left when the program polls", async (t) => {
+  const { client, send, say, arrived, welcome } = await mock(t);
+  const heard: [string, number | undefined][] = [];
+  const off = client.onAnnouncement(({ text, restartInMs }) => heard.push([text, restartInMs]));
+  await welcome();
+  let now = performance.now();
+  t.mock.method(performance, "now", () => now);
+  await say(`12 ${sized(`${text("<b>é")} 00`)} 12 02 00 01`);
+  assert.deepEqual(heard.splice(0), [
+    ["<b>é", undefined],
+    ["", 0],
+  ]);
+
+  client.poll();
+  send("00 12 03 00 e907 12 02 00 65");
+  await arrived();
+  now += 400;
+  client.poll();
+  assert.deepEqual(heard.splice(0), [
+    ["", 600],
+    ["", 0],
+  ]);
+
+  off();
+  now += 500;
+  await say("12 02 00 00");
+  assert.deepEqual(heard, []);
+});
+
+test("kinds and fields of a later server are skipped", async (t) => {
+  const { client, errors, say, welcome } = await mock(t);
+  const heard: string[] = [];
+  client.onAnnouncement(({ text }) => heard.push(text));
+  client.subscribe({ table: "score" });
+  const more = <T>(known: T) => ({ ...known, later: { a: [1] } });
+  const table = { ...SCORE, columns: SCORE.columns.map(more), indexes: SCORE.indexes!.map(more) };
+  await welcome(`13 00 ${opened(0, more(table))}`);
+  await say(`07 00 ff ${sized("11".repeat(300))} 12 06 026869 00 aabb 08 00 03 020102`);
+  assert.deepEqual(client.table("score").rows(), [{ id: 1, points: 2 }]);
+  assert.deepEqual([heard, errors, client.status], [["hi"], [], "connected"]);
+});
+
+test("while the cache catches up, a committed result is held and a failure is not", async (t) => {
+  const { client, cut, say, hears, welcome } = await mock(t);
+  client.subscribe({ table: "score" });
+  await welcome(opened(0, SCORE, "01 02"));
+  cut();
+  await welcome("0f 00 00");
+  const results: string[] = [];
+  for (const n of [1, 2]) void client.invoke(GO, [n]).then(({ status }) => results.push(status));
+  await hears("07 00 02 0200");
+  await say(`02 00 01 03 01 ${text("no")}`);
+  assert.deepEqual(results, ["failed"]);
+  await say(opened(0, SCORE, "01 03"));
+  assert.deepEqual(results, ["failed", "committed"]);
+});

@@ -47,6 +47,11 @@ export async function mock<W extends WorldTypes = Untyped>(
     errors,
     send: (message: string) => sockets.at(-1)!.send(bytes(message)),
     cut: () => sockets.at(-1)!.terminate(),
+    /** Waits until what has been sent has reached the client, which may not have applied it. */
+    async arrived() {
+      sockets.at(-1)!.ping();
+      await once(sockets.at(-1)!, "pong");
+    },
     /** Sends a message, and waits until the client has applied it. */
     async say(notices: string, kind = "00") {
       const before = client.bytesReceived;

@@ -1,7 +1,10 @@
 // What is predicted and what waits, against a real server that has the last word.
 
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { readFileSync } from "node:fs";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
 import { type TestContext, after, test } from "node:test";
 import type { Query } from "worldkeep";
 import { Link } from "../../../tests/web/link.ts";
@@ -125,6 +128,34 @@ test("moves made across a lost link never jump back or count twice", async (t) =
   link.restore();
   for (const result of await Promise.all(calls)) assert.equal(result.status, "committed");
   assert.deepEqual(places, [1, 2, 3]);
+});
+
+test("calls go ahead during a slow download of the module, and later ones are predicted", async (t) => {
+  const world = `world-${worlds++}`;
+  await publish(world);
+  const files = createServer().listen(0, "127.0.0.1");
+  await once(files, "listening");
+  const client = connect({ url: server.addresses.http, world });
+  t.after(() => {
+    client.close();
+    files.close().closeAllConnections();
+  });
+  const loaded = client.predict(`http://127.0.0.1:${(files.address() as AddressInfo).port}/`);
+  const [[, response], file] = [await once(files, "request"), readFileSync(wasm)];
+  response.write(file.subarray(0, 1000));
+  await client.subscribe(AREA).ready;
+  const x = () => client.tables.body.by.id.find(1)!.x;
+  const walk = () => client.call.act({ tag: "Walk", value: 1 });
+
+  const early = walk();
+  assert.equal(x(), 0);
+  assert.equal((await early).status, "committed");
+  await until("the server's move shows", () => x() === 1);
+  response.end(file.subarray(1000));
+  await loaded;
+  const late = walk();
+  assert.equal(x(), 2);
+  assert.equal((await late).status, "committed");
 });
 
 test("the exact subscription to a predicted row ends after 10 s", async (t) => {

@@ -92,6 +92,10 @@ test("each notice is read from its documented bytes, and from no part of them", 
     ["0f 09 03 010200", { kind: "receipts", txn: 9n, fates: bytes("010200") }],
     ["10 05 0900000000000000", { kind: "pong", ping: 5, time: 9n }],
     ["11 026e6f", { kind: "rejected", reason: "no" }],
+    ["12 04 026869 00", { kind: "announcement", text: "hi", restartInMs: undefined }],
+    ["12 02 00 01", { kind: "announcement", text: "", restartInMs: 0 }],
+    ["12 06 00 8080808010", { kind: "announcement", text: "", restartInMs: 2 ** 32 - 1 }],
+    ["ff 02 0102", { kind: "unknown" }],
   ];
   for (const [digits, notice] of cases) {
     assert.deepEqual(notices(digits), [notice]);
@@ -99,7 +103,7 @@ test("each notice is read from its documented bytes, and from no part of them", 
       assert.throws(() => notices(hex(bytes(digits).slice(0, length))), /end too soon/);
     }
   }
-  assert.throws(() => notices("63"), /no notice of kind 99/);
+  assert.throws(() => notices("00"), /no notice of kind 0/);
   assert.throws(() => notices("07 8000"), /shortest form/);
   assert.throws(() => notices("07 ffffffffffffffff7f"), /too large/);
   assert.throws(() => notices("02 01 ffffffffffffffffff02"), /too large/);

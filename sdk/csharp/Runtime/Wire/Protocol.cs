@@ -42,12 +42,16 @@ namespace Worldkeep.Wire
         Receipts = 15,
         Pong = 16,
         Rejected = 17,
+        Announcement = 18,
     }
 
     internal static class Protocol
     {
         public const int Version = 1;
         public const string Subprotocol = "worldkeep.1";
+
+        /// <summary>From this kind up a notice has a length, so that what a later server adds can be skipped.</summary>
+        public const Notice FirstSkippable = Notice.Announcement;
 
         /// <summary>Empties the writer, and starts a request in it.</summary>
         public static Writer Begin(this Writer w, Request kind)

@@ -9,8 +9,8 @@ use std::sync::mpsc;
 
 use super::state::Note;
 use crate::{
-    Bindings, CallResult, Data, Error, EventRow, News, Outcome, Replica, RowChange, Status,
-    Subscription, TableRow, Ticket,
+    Announcement, Bindings, CallResult, Data, Error, EventRow, News, Outcome, Replica, RowChange,
+    Status, Subscription, TableRow, Ticket,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -20,6 +20,7 @@ pub(super) enum Topic {
     Call(Ticket),
     Results,
     Status,
+    Announcements,
     Errors,
 }
 
@@ -152,6 +153,18 @@ impl<W: Bindings> Replica<W> {
         })
     }
 
+    /// Calls back for each broadcast and restart notice. It needs no subscription.
+    pub fn on_announcement(
+        &mut self,
+        mut callback: impl FnMut(&mut Self, &Announcement) + 'static,
+    ) -> CallbackId {
+        self.listen(Topic::Announcements, move |replica, note| {
+            if let Note::Announcement(announcement) = note {
+                callback(replica, announcement);
+            }
+        })
+    }
+
     /// Calls back for trouble that the client carries on through: a row that the generated code
     /// cannot hold, a token that could not be saved, a malformed message. With no such callback,
     /// these go to standard error.
@@ -243,6 +256,7 @@ impl<W: Bindings> Replica<W> {
                     Topic::Results
                 }
                 Note::Status(_) => Topic::Status,
+                Note::Announcement(_) => Topic::Announcements,
                 Note::Error(_) => Topic::Errors,
             };
             if let (false, Note::Error(error)) = (self.fire(topic, &note), &note) {

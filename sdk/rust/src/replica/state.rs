@@ -19,8 +19,8 @@ use crate::cache::{Cache, Difference, Shape, Stored, Timeline};
 use crate::limits::WAITING_CALLS_MAX;
 use crate::predict::{Pin, Predictor, Wait};
 use crate::{
-    CallResult, Error, Event, Identity, News, Outcome, Query, Session, Status, Subscription,
-    Ticket, ViewId,
+    Announcement, CallResult, Error, Event, Identity, News, Outcome, Query, Session, Status,
+    Subscription, Ticket, ViewId,
 };
 
 /// Something for callbacks to hear.
@@ -32,6 +32,7 @@ pub(crate) enum Note {
     News(Subscription, News),
     Result(CallResult),
     Status(Status),
+    Announcement(Announcement),
     Error(Error),
 }
 
@@ -163,6 +164,8 @@ impl State {
             Event::Pong { number, time } => self.clock.handle_pong(self.now, number, time),
             Event::Welcomed => self.handle_welcome(),
             Event::Rejected { reason } => self.end(Status::Rejected(reason)),
+            // It does not wait for the cache, which may be held up for longer than the server stays.
+            Event::Announced(it) => self.notes.push_back(Note::Announcement(it)),
             Event::Emitted { view, row } => self.handle_emitted(view, row, copies),
             Event::EventsMissed { view, count } => {
                 let news = |&id| Note::News(id, News::EventsMissed(count));

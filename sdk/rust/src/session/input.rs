@@ -9,7 +9,7 @@ use worldkeep_net::wire::{DatagramHead, HANDLE_REST_TICKS, Notice, Section};
 use worldkeep_schema::{DecodeError, Reader};
 
 use super::{Session, Slot};
-use crate::{Change, Error, Event, View, ViewId};
+use crate::{Announcement, Change, Error, Event, View, ViewId};
 
 /// How long an acknowledgement waits for a request to share a packet with.
 const ACK_DELAY: Duration = Duration::from_millis(100);
@@ -77,6 +77,12 @@ impl Session {
                 Notice::Rejected(why) => {
                     self.events.push_back(Event::Rejected { reason: why.into() })
                 }
+                Notice::Announcement { text, restart_in_ms } => {
+                    let restart_in = restart_in_ms.map(|ms| Duration::from_millis(ms.into()));
+                    let announcement = Announcement { text: text.into(), restart_in };
+                    self.events.push_back(Event::Announced(announcement));
+                }
+                Notice::Unknown(..) => {}
                 notice => current.map_or(Ok(()), |at| self.apply_to_view(at, notice))?,
             }
         }

@@ -3,6 +3,7 @@
 //! Latest-class values change many times a second, so they are kept apart from the rows, and are
 //! put into a row only when it is read.
 
+mod definitions;
 mod result;
 
 use std::collections::hash_map::Entry;
@@ -125,8 +126,7 @@ impl View {
     }
 
     pub(crate) fn new(tables_json: &str, openings: u32) -> Result<Self, DecodeError> {
-        let tables = serde_json::from_str::<Vec<TableDef>>(tables_json).ok();
-        let tables = tables.filter(|tables| {
+        let tables = definitions::read(tables_json).filter(|tables| {
             !tables.is_empty() && tables.iter().all(|table| table.check().is_ok())
         });
         let tables = tables.ok_or(DecodeError::Invalid("table definitions"))?;

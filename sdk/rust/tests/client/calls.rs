@@ -83,7 +83,7 @@ fn a_malformed_message_is_reported_and_the_client_comes_back() {
     let mut script = Script::new();
     let (sender, errors) = channel();
     script.game.on_error(move |_, error| sender.send(error.to_string()).unwrap());
-    script.game.handle_reliable(script.now, &[99]);
+    script.game.handle_reliable(script.now, &[0]);
     assert!(errors.try_recv().unwrap().contains("malformed"));
     script.connect(Some(&[]));
     assert_eq!(*script.game.status(), Status::Connected);

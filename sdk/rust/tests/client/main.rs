@@ -1,5 +1,6 @@
 //! The client against a scripted server, in virtual time. `sdk/conformance` has it meet a real one.
 
+mod announcements;
 mod calls;
 mod generated {
     pub mod awkward;

@@ -1,7 +1,7 @@
 // The notices of a reliable message from the server.
 
 import type { Identity } from "../schema.js";
-import { type Reader, hex } from "./bytes.js";
+import { Reader, hex } from "./bytes.js";
 
 export interface Welcome {
   kind: "welcome";
@@ -34,7 +34,12 @@ export type Notice =
   | { kind: "in"; view: number }
   | { kind: "receipts"; txn: bigint; fates: Uint8Array }
   | { kind: "pong"; ping: number; time: bigint }
-  | { kind: "rejected"; reason: string };
+  | { kind: "rejected"; reason: string }
+  | { kind: "announcement"; text: string; restartInMs: number | undefined }
+  | { kind: "unknown" };
+
+/** From this kind up a notice has a length, so that what a later server adds can be skipped. */
+const FIRST_SKIPPABLE = 18;
 
 /** Reads all of them, so that nothing of a message that is cut short is applied. */
 export function readNotices(reader: Reader): Notice[] {
@@ -88,6 +93,13 @@ function readNotice(r: Reader): Notice {
       return { kind: "pong", ping: r.number(), time: r.time() };
     case 17:
       return { kind: "rejected", reason: r.text() };
+    case 18: {
+      const body = new Reader(r.bytes());
+      const [text, restart] = [body.text(), body.number()];
+      return { kind: "announcement", text, restartInMs: restart ? restart - 1 : undefined };
+    }
   }
-  throw new Error(`there is no notice of kind ${kind}`);
+  if (kind < FIRST_SKIPPABLE) throw new Error(`there is no notice of kind ${kind}`);
+  r.bytes();
+  return { kind: "unknown" };
 }

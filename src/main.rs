@@ -2,6 +2,7 @@
 
 mod cli;
 mod supervisor;
+mod systemd;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -10,9 +10,13 @@ use clap::value_parser;
 use serde_json::json;
 use worldkeep::interest::Policy;
 use worldkeep::log::IoMode;
-use worldkeep::server::{Addresses, Config, Durability, Server, Web};
+use worldkeep::server::{Addresses, Config, Durability, Server, ServerError, Web};
 
 use super::{Output, access, saves, signals, sql};
+use crate::systemd;
+
+/// How often a server under systemd is looked at, to see whether it has begun to stop.
+const STOP_CHECK: Duration = Duration::from_millis(100);
 
 /// Serve the worlds in a data directory
 #[derive(clap::Args)]
@@ -114,13 +118,35 @@ pub fn run(args: Args, output: Output) -> Result<()> {
         config.durability = Durability::Async { window };
     }
 
-    let server = Server::start(config)?;
+    systemd::status("recovering the worlds");
+    let server = systemd::extend_timeout_during(|| Server::start(config)).inspect_err(report)?;
     let stopper = server.stopper();
     signals::on_stop(move || stopper.stop())?;
     output.print(&json!(server.addresses()), &describe(server.addresses(), &args.data))?;
-    server.wait()?;
+    wait(server).inspect_err(report)?;
     tracing::info!("stopped; every log is sealed");
     Ok(())
+}
+
+/// Serves until the server has stopped, keeping systemd informed.
+fn wait(server: Server) -> Result<(), ServerError> {
+    if !systemd::is_present() {
+        return server.wait();
+    }
+    // A server that fails exits, so what is left for a watchdog to find is a frozen process.
+    systemd::keep_watchdog(|| true);
+    systemd::status(&format!("serving at {}", server.addresses().http));
+    systemd::ready();
+    while server.is_serving() {
+        std::thread::sleep(STOP_CHECK);
+    }
+    systemd::stopping();
+    systemd::status("saving every world");
+    systemd::extend_timeout_during(|| server.wait())
+}
+
+fn report(failure: &ServerError) {
+    systemd::status(&format!("failed: {failure}"));
 }
 
 /// How to reach a server, for a person.

@@ -9,6 +9,7 @@ mod durability;
 mod editions;
 mod gated_disk;
 mod http;
+mod notifying;
 mod players;
 mod process;
 mod rcon_client;

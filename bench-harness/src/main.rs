@@ -5,9 +5,11 @@
 mod bot;
 mod hardware;
 mod modules;
+mod peer;
 mod process;
 mod profile;
 mod report;
+mod runs;
 mod server;
 mod workloads;
 
@@ -58,6 +60,13 @@ struct Options {
     /// Which process to record. An in-process workload records the harness.
     #[arg(long, global = true, default_value = "server", requires = "profile")]
     profile_of: Subject,
+    /// Also run on SpacetimeDB: the path of its server program, or the loopback URL of a server.
+    #[arg(long, global = true, value_name = "PATH_OR_URL")]
+    peer: Option<peer::Location>,
+    /// Run this many times, in turn with the peer, and give each figure's median and spread.
+    #[arg(long, global = true, default_value_t = 1, value_name = "N")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=100))]
+    runs: u32,
 }
 
 impl Options {
@@ -71,7 +80,7 @@ fn main() -> ExitCode {
     if cfg!(debug_assertions) {
         eprintln!("warning: this is a debug build; take figures from `cargo build --release`");
     }
-    let faults = match process::catch_interrupts().and_then(|()| workload.run(&options)) {
+    let faults = match process::catch_interrupts().and_then(|()| runs::run(&workload, &options)) {
         Ok(mut report) => {
             report.set("hardware", hardware::describe());
             report.set("build", if cfg!(debug_assertions) { "debug" } else { "release" });

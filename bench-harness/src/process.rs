@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader};
+use std::ops::Deref;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -61,6 +62,7 @@ pub fn sibling(name: &str) -> Result<Command> {
 pub struct Process {
     name: &'static str,
     child: Child,
+    running: Running,
     lines: Receiver<String>,
 }
 
@@ -80,11 +82,13 @@ impl Process {
         std::thread::spawn(move || {
             output.lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
         });
-        Ok(Self { name, child, lines })
+        Ok(Self { name, running: Running(child.id()), child, lines })
     }
 
-    pub fn id(&self) -> u32 {
-        self.child.id()
+    /// Throws away its standard output from now on, so that it never waits to be read.
+    pub fn discard_output(&mut self) {
+        let lines = std::mem::replace(&mut self.lines, sync_channel(0).1);
+        std::thread::spawn(move || lines.into_iter().for_each(drop));
     }
 
     /// The next line of its standard output.
@@ -116,12 +120,35 @@ impl Process {
         }
     }
 
+    pub fn fail_if_ended(&mut self) -> Result<()> {
+        match self.child.try_wait()? {
+            Some(status) => bail!("{} ended early with {status}", self.name),
+            None => Ok(()),
+        }
+    }
+
     /// Fails if it has already ended.
     pub fn signal(&mut self, signal: Signal) -> Result<()> {
-        if let Some(status) = self.child.try_wait()? {
-            bail!("{} ended early with {status}", self.name);
-        }
+        self.fail_if_ended()?;
         Ok(kill_process(Pid::from_child(&self.child), signal)?)
+    }
+}
+
+impl Deref for Process {
+    type Target = Running;
+
+    fn deref(&self) -> &Running {
+        &self.running
+    }
+}
+
+/// Any process, by its id, whose use of the machine can be read.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Running(pub u32);
+
+impl Running {
+    pub fn id(&self) -> u32 {
+        self.0
     }
 
     /// Its resident memory, files that it has mapped included.

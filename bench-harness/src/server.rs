@@ -45,10 +45,7 @@ impl Server {
         transport: Transport,
         flags: &'static [&'static str],
     ) -> Result<Self> {
-        // The build directory is on a real disk more often than /tmp is.
-        let root = options.data_root.clone().map_or_else(process::own_directory, Ok)?;
-        let directory = TempDir::with_prefix_in("bench-data-", std::path::absolute(&root)?)
-            .with_context(|| format!("cannot write in {}; try --data-root", root.display()))?;
+        let directory = scratch_directory(options)?;
         let file_system = hardware::file_system(directory.path());
         if let Some(kind @ ("tmpfs" | "ramfs")) = file_system.as_deref() {
             eprintln!("warning: the data is on {kind}, where a sync is free; try --data-root");
@@ -130,6 +127,14 @@ impl Server {
         ensure!(status.is_success(), "{method} {route} gave {status}: {text}");
         Ok(serde_json::from_str(&text)?)
     }
+}
+
+/// A directory for a server's data, which is removed when it is dropped.
+pub fn scratch_directory(options: &Options) -> Result<TempDir> {
+    // The build directory is on a real disk more often than /tmp is.
+    let root = options.data_root.clone().map_or_else(process::own_directory, Ok)?;
+    TempDir::with_prefix_in("bench-data-", std::path::absolute(&root)?)
+        .with_context(|| format!("cannot write in {}; try --data-root", root.display()))
 }
 
 fn launch(directory: &Path, transport: Transport, flags: &[&str]) -> Result<(Process, ServerInfo)> {

@@ -26,6 +26,9 @@ pub enum Error {
     /// A connection failed or was closed.
     #[error(transparent)]
     Client(#[from] worldkeep_client::Error),
+    /// A connection to a server of another kind failed, or carried something unreadable.
+    #[error("{0}")]
+    Foreign(String),
     /// The server refused something that the run cannot do without.
     #[error("the server refused {what}: {reason}")]
     Refused {

@@ -43,6 +43,15 @@ pub(crate) fn ramp_time(clients: usize) -> Duration {
     RAMP_GAP * clients as u32
 }
 
+/// The clients of `share`, after the first `dialled`, whose turn has come `elapsed` into the run.
+pub(crate) fn due_to_dial(
+    share: Range<usize>,
+    dialled: usize,
+    elapsed: Duration,
+) -> impl Iterator<Item = usize> {
+    share.skip(dialled).take_while(move |&number| ramp_time(number) <= elapsed)
+}
+
 /// Sleeps out the slice that began at `start`, unless its turns or messages have left more behind.
 pub(crate) fn rest_if_idle(start: Instant, turns: usize, messages: usize) {
     if messages < BUSY_MESSAGES && turns < BURST_TURNS_MAX {
@@ -120,17 +129,18 @@ impl Swarm {
         elapsed: Duration,
         mut greet: impl FnMut(usize) -> Result<Session, Error>,
     ) -> Result<(), Error> {
-        for number in self.share.clone().skip(self.conns.len()) {
-            if ramp_time(number) > elapsed {
-                break;
-            }
-            let conn = self.node.connect(target)?;
-            self.clients_by_conn.resize(self.clients_by_conn.len().max(conn.index() + 1), 0);
-            self.clients_by_conn[conn.index()] = self.conns.len();
-            self.conns.push(conn);
-            self.sessions.push(greet(number)?);
-            self.send(self.conns.len() - 1, Instant::now());
-        }
+        due_to_dial(self.share.clone(), self.conns.len(), elapsed)
+            .try_for_each(|number| self.dial(target, greet(number)?))
+    }
+
+    /// Dials the next client.
+    pub fn dial(&mut self, target: &Target, session: Session) -> Result<(), Error> {
+        let conn = self.node.connect(target)?;
+        self.clients_by_conn.resize(self.clients_by_conn.len().max(conn.index() + 1), 0);
+        self.clients_by_conn[conn.index()] = self.conns.len();
+        self.conns.push(conn);
+        self.sessions.push(session);
+        self.send(self.conns.len() - 1, Instant::now());
         Ok(())
     }
 

@@ -3,10 +3,15 @@
 use anyhow::Result;
 use serde_json::Value;
 
+use super::most;
 use crate::Options;
 use crate::bot::{self, Link};
+use crate::peer::{Kit, Peer};
 use crate::report::Report;
 use crate::server::Server;
+
+/// Everyone in the largest crowd counts as near, and the budget is the largest that can be set.
+const UNTIERED: &[&str] = &["--near-count", "50000", "--client-kbit", "1000000"];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,8 +22,46 @@ pub struct Args {
     pub link: Link,
 }
 
-pub fn run(args: &Args, options: &Options) -> Result<Report> {
-    run_with(args, options, |_| Ok(()))
+/// What the `crowd` command itself takes.
+#[derive(clap::Args)]
+pub struct Choices {
+    #[command(flatten)]
+    pub crowd: Args,
+    /// Search for the most players whose visible p99 is within 100 ms. This takes several runs.
+    #[arg(long, conflicts_with = "players")]
+    most: bool,
+    /// Turn off our tiers and budget, so that every player gets every other on every tick.
+    #[arg(long)]
+    untiered: bool,
+    /// How the peer's module publishes movement.
+    #[arg(long, default_value = "batched", requires = "peer")]
+    peer_mode: PeerMode,
+    /// How the peer compresses what it sends.
+    #[arg(long, default_value = "none", value_parser = ["none", "brotli", "gzip"], requires = "peer")]
+    peer_compression: String,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum PeerMode {
+    /// Inputs go to a private table, and one transaction each tick publishes them all.
+    Batched,
+    /// Each input's own transaction publishes it.
+    PerMove,
+}
+
+impl Choices {
+    /// Runs the crowd that was asked for, or searches for the largest from `first_guess`.
+    fn size(&self, first_guess: usize, run: impl Fn(&Args) -> Result<Report>) -> Result<Report> {
+        let run_of = |players| run(&Args { players, link: self.crowd.link.clone() });
+        if self.most { most::search(first_guess, run_of) } else { run(&self.crowd) }
+    }
+}
+
+pub fn run(choices: &Choices, options: &Options) -> Result<Report> {
+    let flags = if choices.untiered { UNTIERED } else { &[] };
+    let mut report = choices.size(1000, |args| run_flagged(args, flags, options, |_| Ok(())))?;
+    report.set("tiered", !choices.untiered);
+    Ok(report)
 }
 
 /// `meanwhile` runs at the start of the measured window.
@@ -27,10 +70,48 @@ pub fn run_with(
     options: &Options,
     meanwhile: impl FnOnce(&Server) -> Result<()>,
 ) -> Result<Report> {
-    let mut server = Server::start(options, "plaza", args.link.transport)?;
+    run_flagged(args, &[], options, meanwhile)
+}
+
+fn run_flagged(
+    args: &Args,
+    flags: &'static [&'static str],
+    options: &Options,
+    meanwhile: impl FnOnce(&Server) -> Result<()>,
+) -> Result<Report> {
+    let mut server = Server::start_with(options, "plaza", args.link.transport, flags)?;
     let mut report = drive(args, &server, options, meanwhile)?;
     report.set("restart_seconds", server.crash_and_restart()?.as_secs_f64());
     check_odometers(&mut report, args.players, &server.rows("odometer")?)?;
+    Ok(report)
+}
+
+pub fn run_on_peer(choices: &Choices, kit: &Kit, options: &Options) -> Result<Report> {
+    let (mode, reducer, first_guess) = match choices.peer_mode {
+        PeerMode::Batched => ("batched", "walk", 400),
+        PeerMode::PerMove => ("per-move", "walk_in_public", 100),
+    };
+    let mut report = choices.size(first_guess, |args| {
+        let mut peer = Peer::start(kit, options)?;
+        if choices.peer_mode == PeerMode::Batched {
+            peer.call("start_ticks", &[])?;
+        }
+        let workload = [
+            "crowd",
+            &format!("--players={}", args.players),
+            &format!("--reducer={reducer}"),
+            &format!("--compression={}", choices.peer_compression),
+        ];
+        let mut report = peer.drive(&workload, &args.link, options)?;
+        if let Some(seconds) = peer.crash_and_restart()? {
+            report.set("restart_seconds", seconds);
+        }
+        let odometers = peer.rows("SELECT entity, steps FROM walker")?;
+        check_odometers(&mut report, args.players, &odometers)?;
+        Ok(peer.described(report))
+    })?;
+    report.set("mode", mode);
+    report.set("compression", choices.peer_compression.as_str());
     Ok(report)
 }
 

@@ -5,6 +5,8 @@ mod executor;
 mod flood;
 mod frontier;
 mod memory;
+mod most;
+mod on_peer;
 mod records;
 mod recovery;
 mod saves;
@@ -24,7 +26,7 @@ use crate::report::Report;
 #[derive(clap::Subcommand)]
 pub enum Workload {
     /// Players in one area, all in sight of each other, each sending 20 inputs a second.
-    Crowd(crowd::Args),
+    Crowd(crowd::Choices),
     /// Durable transfers among 100,000 accounts, from 64 clients with 40 calls in flight each.
     Transfer(transfer::Args),
     /// The adaptive executor against its serial path, in this process.
@@ -75,7 +77,7 @@ impl Workload {
     }
 }
 
-fn median(samples: impl Iterator<Item = f64>) -> f64 {
+pub fn median(samples: impl Iterator<Item = f64>) -> f64 {
     let mut samples: Vec<_> = samples.collect();
     samples.sort_by(f64::total_cmp);
     (samples[(samples.len() - 1) / 2] + samples[samples.len() / 2]) / 2.0

@@ -9,7 +9,7 @@ use crate::server::Server;
 use crate::{Options, process};
 
 pub const WORLD: &str = "records";
-const ROWS_PER_CALL: u64 = 50_000;
+pub const ROWS_PER_CALL: u64 = 50_000;
 
 #[derive(clap::Args, Clone, Copy)]
 pub struct Args {

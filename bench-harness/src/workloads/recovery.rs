@@ -18,7 +18,7 @@ use crate::server::Server;
 
 const ROUNDS: usize = 3;
 /// One row in each hundredth page.
-const STRIDE: u64 = 100 * PAGE_ROWS as u64;
+pub const STRIDE: u64 = 100 * PAGE_ROWS as u64;
 
 fn files_in(dir: &Path) -> Result<Vec<PathBuf>> {
     fs::read_dir(dir)?.map(|entry| Ok(entry?.path())).collect()

@@ -79,7 +79,7 @@ pub fn run(options: &Options) -> Result<Report> {
     Ok(report)
 }
 
-fn check_positions(report: &mut Report, rows: &[(u32, Vector)], steps: u32) {
+pub fn check_positions(report: &mut Report, rows: &[(u32, Vector)], steps: u32) {
     let is_right = |&&(id, position): &&(u32, Vector)| {
         let (Vector { x, y, z }, steps) = (velocity_of(id), steps as f32);
         position == Vector { x: x * steps, y: y * steps, z: z * steps }

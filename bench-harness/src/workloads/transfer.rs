@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::Options;
 use crate::bot::{self, Link};
+use crate::peer::{Kit, Peer};
 use crate::report::Report;
 use crate::server::Server;
 
@@ -19,7 +20,7 @@ pub struct Args {
     #[arg(long, default_value_t = 0.0)]
     zipf: f64,
     #[command(flatten)]
-    link: Link,
+    pub link: Link,
 }
 
 pub fn run(args: &Args, options: &Options) -> Result<Report> {
@@ -37,12 +38,34 @@ pub fn run_watched(args: &Args, watchers: usize, options: &Options) -> Result<Re
         &format!("--watchers={watchers}"),
     ];
     let mut report = bot::drive(&server, &workload, &args.link, options, |_| Ok(()))?;
-    let tps = report.get("tps", Value::as_f64)?;
-    report.check(tps > 0.0, "no transfer was committed in the window");
-    report.set("server_us_per_txn", report.get("server_cores", Value::as_f64)? * 1e6 / tps);
+    add_cost(&mut report)?;
     report.set("restart_seconds", server.crash_and_restart()?.as_secs_f64());
     check_balances(&mut report, ACCOUNTS, &server.rows("account")?)?;
     Ok(report)
+}
+
+pub fn run_on_peer(args: &Args, kit: &Kit, options: &Options) -> Result<Report> {
+    let mut peer = Peer::start(kit, options)?;
+    peer.call("seed", &[ACCOUNTS.into(), OPENING_BALANCE as u64])?;
+    let workload =
+        ["transfer", &format!("--accounts={ACCOUNTS}"), &format!("--zipf={}", args.zipf)];
+    let mut report = peer.drive(&workload, &args.link, options)?;
+    add_cost(&mut report)?;
+    if let Some(seconds) = peer.crash_and_restart()? {
+        report.set("restart_seconds", seconds);
+    }
+    check_balances(&mut report, ACCOUNTS, &peer.rows("SELECT id, balance FROM account")?)?;
+    report.set("mode", "a transaction for each transfer, with a direct index");
+    Ok(peer.described(report))
+}
+
+fn add_cost(report: &mut Report) -> Result<()> {
+    let tps = report.get("tps", Value::as_f64)?;
+    report.check(tps > 0.0, "no transfer was committed in the window");
+    if let Ok(cores) = report.get("server_cores", Value::as_f64) {
+        report.set("server_us_per_txn", cores * 1e6 / tps);
+    }
+    Ok(())
 }
 
 fn check_balances(report: &mut Report, accounts: u32, rows: &[(u32, i64)]) -> Result<()> {

@@ -4,13 +4,10 @@
 //! positions that the bots last sent. Players left over from earlier runs may be out of sight.
 
 use foldhash::HashMap;
-use worldkeep_client::{Identity, View};
+use worldkeep_client::Identity;
 
-use super::plaza::{PlayerRow, PositionRow};
+use super::plaza::{PlayerRow, PositionRow, Rows};
 use crate::measure::Spot;
-
-/// One entity's rows.
-type Rows = (PositionRow, PlayerRow);
 
 #[derive(Debug)]
 struct Resident {
@@ -47,16 +44,9 @@ impl Census {
         Self { places, residents, sight_m, misplaced }
     }
 
-    /// Whether the view of a bot that stands at `focus` is right.
-    pub fn agrees_with(&self, view: &View, focus: Spot) -> bool {
-        let rows = view
-            .entities()
-            .map(|entity| Some((entity.row("position").ok()??, entity.row("player").ok()??)));
-        self.agrees(rows, focus)
-    }
-
-    /// `None` stands for an entity that lacks one of its rows.
-    fn agrees(&self, cache: impl Iterator<Item = Option<Rows>>, focus: Spot) -> bool {
+    /// Whether the cache of a bot that stands at `focus` is right. `None` stands for an entity that
+    /// lacks one of its rows.
+    pub fn agrees(&self, cache: impl Iterator<Item = Option<Rows>>, focus: Spot) -> bool {
         // Every bot sees every other, so a misplaced one spoils all the caches.
         if self.misplaced > 0 {
             return false;

@@ -5,7 +5,10 @@
 
 mod census;
 mod plaza;
+mod sessions;
 mod troop;
+#[doc(hidden)]
+pub mod venue;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
@@ -17,10 +20,11 @@ use worldkeep_client::{Identity, Target};
 
 use self::census::Census;
 use self::plaza::{Square, Walker};
+use self::venue::Venue;
 use crate::error::require;
 pub use crate::measure::Figures;
 use crate::measure::{PERIOD, Schedule, Tally, Trails, rounds_in};
-use crate::{Error, Phase, fetch_rows, swarm};
+use crate::{Error, Phase, swarm};
 
 /// The largest crowd whose square fits in one area view.
 pub const PLAYERS_MAX: usize = 50_000;
@@ -36,9 +40,9 @@ const QUIET_WAIT: Duration = Duration::from_millis(500);
 
 /// What to run.
 #[derive(Debug, Clone)]
-pub struct Config {
+pub struct Config<V = Target> {
     /// The server.
-    pub target: Target,
+    pub target: V,
     /// A world that runs the `plaza` example. It may hold players of earlier runs.
     pub world: String,
     /// The size of the crowd.
@@ -59,9 +63,9 @@ pub struct Config {
     pub observers: usize,
 }
 
-impl Config {
+impl<V> Config<V> {
     /// New guests on a perfect link, who walk until stopped.
-    pub fn new(target: Target, world: &str, players: usize) -> Self {
+    pub fn new(target: V, world: &str, players: usize) -> Self {
         Self {
             target,
             world: world.into(),
@@ -142,8 +146,8 @@ impl Report {
 }
 
 /// What the threads share. Counters only pace the leader; data goes through the locks.
-struct Stage<'a> {
-    config: &'a Config,
+struct Stage<'a, V> {
+    config: &'a Config<V>,
     square: Square,
     /// Where everyone starts.
     walkers: Vec<Walker>,
@@ -163,8 +167,8 @@ struct Stage<'a> {
     is_over: AtomicBool,
 }
 
-impl<'a> Stage<'a> {
-    fn new(config: &'a Config) -> Self {
+impl<'a, V> Stage<'a, V> {
+    fn new(config: &'a Config<V>) -> Self {
         let walkers = Walker::crowd(config.players, config.seed);
         let first_round = rounds_in(config.warmup_seconds);
         let end_round = config.seconds.map_or(u32::MAX, |seconds| first_round + rounds_in(seconds));
@@ -204,7 +208,7 @@ impl<'a> Stage<'a> {
 ///
 /// If a setting is out of range, a bot loses its connection, or the crowd cannot assemble.
 pub fn run(
-    config: &Config,
+    config: &Config<impl Venue>,
     stop: &AtomicBool,
     progress: impl FnMut(&Progress<'_>),
 ) -> Result<Report, Error> {
@@ -224,8 +228,8 @@ pub fn run(
     Ok(report(stage, &outcomes))
 }
 
-struct Leader<'a, F> {
-    stage: &'a Stage<'a>,
+struct Leader<'a, V, F> {
+    stage: &'a Stage<'a, V>,
     stop: &'a AtomicBool,
     progress: F,
     phase: Option<Phase>,
@@ -233,7 +237,7 @@ struct Leader<'a, F> {
     tokens: Vec<String>,
 }
 
-impl<F: FnMut(&Progress<'_>)> Leader<'_, F> {
+impl<V: Venue, F: FnMut(&Progress<'_>)> Leader<'_, V, F> {
     fn assemble(&mut self) -> Result<(), Error> {
         let (stage, players) = (self.stage, self.stage.config.players);
         let deadline = stage.opened + swarm::ramp_time(players) + JOIN_WAIT;
@@ -281,8 +285,7 @@ impl<F: FnMut(&Progress<'_>)> Leader<'_, F> {
         let (stage, Config { target, world, players, .. }) = (self.stage, self.stage.config);
         self.wait(SETTLE_WAIT, || stage.bots_answered.load(Relaxed) == *players)?;
         self.wait(QUIET_WAIT, || false)?;
-        let positions = fetch_rows(target, world, None, "position")?;
-        let names = fetch_rows(target, world, None, "player")?;
+        let (positions, names) = target.tables(world)?;
         let sent = stage.members().enumerate().map(|(at, bot)| (bot.0, stage.trails.last(at)));
         stage.census.get_or_init(|| Census::new(&positions, names, sent, stage.square.sight_m()));
         // The comparison itself takes time, which grows with the square of the crowd.
@@ -319,7 +322,7 @@ impl<F: FnMut(&Progress<'_>)> Leader<'_, F> {
     }
 }
 
-fn report(stage: &Stage<'_>, outcomes: &[troop::Outcome]) -> Report {
+fn report<V>(stage: &Stage<'_, V>, outcomes: &[troop::Outcome]) -> Report {
     let mut all = troop::Outcome::default();
     for outcome in outcomes {
         all.measured.add(&outcome.measured);

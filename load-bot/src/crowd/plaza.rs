@@ -14,9 +14,11 @@ const TURN_RAD_MAX: f32 = 0.25;
 const RADIUS_GAP_M: f32 = 16.0;
 
 /// Entity, space, x and y.
-pub(super) type PositionRow = (u32, u32, f32, f32);
+pub type PositionRow = (u32, u32, f32, f32);
 /// Entity, identity and name.
-pub(super) type PlayerRow = (u32, Identity, String);
+pub type PlayerRow = (u32, Identity, String);
+/// One entity's rows.
+pub type Rows = (PositionRow, PlayerRow);
 
 /// The square that a crowd fills, with a corner at the origin.
 #[derive(Debug, Clone, Copy)]

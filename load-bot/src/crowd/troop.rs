@@ -7,20 +7,17 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
-use worldkeep_client::{CallId, Change, Entity, Event, Handle, Session, ViewId};
+use worldkeep_client::Identity;
 
 use super::Stage;
-use super::plaza::{PlayerRow, PositionRow, Walker};
+use super::plaza::{Rows, Walker};
+use super::venue::{Listener, Players, Sight, Venue};
 use crate::Error;
 use crate::measure::{Flow, Observer, Schedule, Spot, Tallies, Tally, Turns, Worst};
-use crate::swarm::{self, BURST_TURNS_MAX, Swarm};
+use crate::swarm::{self, BURST_TURNS_MAX};
 
 /// Rounds between readings of the traffic for the live figures.
 const LIVE_ROUNDS: u32 = 5;
-/// A bot's first call. Call `n + 1` is its input of round `n`.
-const JOIN: CallId = CallId(0);
-/// A bot's only view.
-const AREA: ViewId = ViewId(0);
 
 /// What one thread measured.
 #[derive(Debug, Default)]
@@ -46,13 +43,14 @@ struct Bot {
 struct Watch {
     observer: Observer,
     /// `None` for a player that is not one of this run's bots.
-    movers: HashMap<Handle, Option<u32>>,
+    movers: HashMap<u32, Option<u32>>,
 }
 
 /// Everything but the connections, so that it can be borrowed while they are polled.
-struct Troop<'a> {
-    stage: &'a Stage<'a>,
+struct Troop<'a, V> {
+    stage: &'a Stage<'a, V>,
     share: Range<usize>,
+    dialled: usize,
     bots: Vec<Bot>,
     watchers: Vec<usize>,
     turns: Turns,
@@ -68,41 +66,35 @@ struct Troop<'a> {
 }
 
 /// Runs the players in `share` until the stage says that it is over.
-pub(super) fn run(stage: &Stage<'_>, share: Range<usize>) -> Result<Outcome, Error> {
-    let config = stage.config;
-    let mut swarm = Swarm::new(share.clone(), config.loss, config.seed)?;
-    let mut troop = Troop::new(stage, share);
+pub(super) fn run<V: Venue>(stage: &Stage<'_, V>, share: Range<usize>) -> Result<Outcome, Error> {
+    let mut players = V::players(stage.config, share.clone())?;
+    let mut troop = Troop::new(stage, share.clone());
     while !stage.is_over.load(Relaxed) {
         let now = Instant::now();
         if !troop.has_started {
-            swarm.ramp(&config.target, now - stage.opened, |player| greet(stage, player))?;
-            stage.schedule.get().into_iter().for_each(|&at| troop.start(at, &mut swarm));
+            for player in swarm::due_to_dial(share.clone(), troop.dialled, now - stage.opened) {
+                let Walker { x, y, .. } = stage.walkers[player];
+                players.join(player, format!("bot-{player}"), x, y)?;
+                troop.dialled += 1;
+            }
+            stage.schedule.get().into_iter().for_each(|&at| troop.start(at, &mut players));
         }
         troop.advance_observers(now);
         let mut turns = 0;
         while turns < BURST_TURNS_MAX
             && let Some((player, round)) = troop.turns.next_due(now)
         {
-            troop.take_turn(player, round, now, &mut swarm)?;
+            troop.take_turn(player, round, now, &mut players)?;
             turns += 1;
         }
-        let messages = swarm.poll(now, Duration::ZERO, |at, session| troop.hear(at, session))?;
+        let messages = players.poll(now, &mut troop)?;
         swarm::rest_if_idle(now, turns, messages);
     }
     Ok(troop.finish(Instant::now()))
 }
 
-fn greet(stage: &Stage<'_>, player: usize) -> Result<Session, Error> {
-    let token = stage.config.tokens.get(player).map(String::as_str);
-    let mut session = Session::new(&stage.config.world, token);
-    let Walker { x, y, .. } = stage.walkers[player];
-    let call = session.call("join", &(format!("bot-{player}"), x, y))?;
-    assert_eq!(call, JOIN);
-    Ok(session)
-}
-
-impl<'a> Troop<'a> {
-    fn new(stage: &'a Stage<'a>, share: Range<usize>) -> Self {
+impl<'a, V> Troop<'a, V> {
+    fn new(stage: &'a Stage<'a, V>, share: Range<usize>) -> Self {
         let bot = |walker: &Walker| Bot {
             walker: walker.clone(),
             answered: 0,
@@ -119,6 +111,7 @@ impl<'a> Troop<'a> {
             watchers: Vec::new(),
             turns: Turns::new(idle, share.clone()),
             share,
+            dialled: 0,
             has_started: false,
             rounds: 0,
             has_stopped: false,
@@ -129,7 +122,7 @@ impl<'a> Troop<'a> {
         }
     }
 
-    fn start(&mut self, schedule: Schedule, swarm: &mut Swarm) {
+    fn start(&mut self, schedule: Schedule, players: &mut impl Players) {
         (self.turns, self.has_started) = (Turns::new(schedule, self.share.clone()), true);
         self.unopened_round = Some(0);
         let observers = self.stage.config.observers.min(schedule.players);
@@ -137,7 +130,7 @@ impl<'a> Troop<'a> {
         for player in sample.filter(|player| self.share.contains(player)) {
             let (at, observer) = (player - self.share.start, Observer::new(player, schedule));
             self.bots[at].watch = Some(Box::new(Watch { observer, movers: HashMap::default() }));
-            swarm.sessions[at].report_changes(true);
+            players.watch(at);
             self.watchers.push(at);
         }
     }
@@ -147,40 +140,39 @@ impl<'a> Troop<'a> {
         player: usize,
         round: u32,
         now: Instant,
-        swarm: &mut Swarm,
+        players: &mut impl Players,
     ) -> Result<(), Error> {
         let (at, stage) = (player - self.share.start, self.stage);
         if at == 0 && self.has_started && !self.has_stopped {
-            self.begin_round(round, now, swarm);
+            self.begin_round(round, now, players);
         }
-        let (bot, Some(session)) = (&mut self.bots[at], swarm.sessions.get_mut(at)) else {
-            return Ok(());
-        };
+        let Some(bot) = self.bots[..self.dialled].get_mut(at) else { return Ok(()) };
         if !self.has_started {
-            if !bot.sees_everyone && sees_everyone(stage, session, &mut bot.entities_checked) {
+            if !bot.sees_everyone
+                && sees_everyone(stage, players.cache(at), &mut bot.entities_checked)
+            {
                 bot.sees_everyone = true;
                 stage.views_complete.fetch_add(1, Relaxed);
             }
         } else if !self.has_stopped {
             bot.walker.step(stage.square);
             stage.trails.push(player, bot.walker.spot());
-            session.call("walk", &(bot.walker.x, bot.walker.y))?;
+            players.walk(at, bot.walker.x, bot.walker.y)?;
         } else if !bot.has_converged
-            && let (Some(census), Some(view)) = (stage.census.get(), session.view(AREA))
-            && census.agrees_with(view, bot.walker.spot())
+            && let (Some(census), Some((_, rows))) = (stage.census.get(), players.cache(at))
+            && census.agrees(rows, bot.walker.spot())
         {
             bot.has_converged = true;
             stage.views_converged.fetch_add(1, Relaxed);
         }
-        swarm.send(at, now);
-        Ok(())
+        players.send(at, now)
     }
 
-    fn begin_round(&mut self, round: u32, now: Instant, swarm: &Swarm) {
+    fn begin_round(&mut self, round: u32, now: Instant, players: &impl Players) {
         let stage = self.stage;
         self.has_stopped = round >= stage.end_round.load(Relaxed);
         if self.has_stopped || round == stage.first_round || round.is_multiple_of(LIVE_ROUNDS) {
-            self.read_flow(round, now, swarm);
+            self.read_flow(round, now, players);
         }
         if self.has_stopped {
             self.bots.iter().for_each(|bot| self.note_if_answered(bot.answered));
@@ -210,10 +202,10 @@ impl<'a> Troop<'a> {
     }
 
     /// Credits the traffic since the last reading to the round before this one.
-    fn read_flow(&mut self, round: u32, now: Instant, swarm: &Swarm) {
+    fn read_flow(&mut self, round: u32, now: Instant, players: &impl Players) {
         let client_seconds = (now - self.stage.opened).as_secs_f64() * self.bots.len() as f64;
-        let updates = swarm.sessions.iter().map(Session::latest_updates).sum();
-        let later = Flow::new(client_seconds, updates, swarm.node.traffic());
+        let (updates, traffic) = players.received();
+        let later = Flow::new(client_seconds, updates, traffic);
         let earlier = std::mem::replace(&mut self.flow_read, later);
         if let Some(round) = round.checked_sub(1) {
             self.tallies.note(round, |tally| tally.flow.add_between(earlier, later));
@@ -224,69 +216,6 @@ impl<'a> Troop<'a> {
     fn note_if_answered(&self, answered: u32) {
         if self.has_stopped && answered == self.rounds {
             self.stage.bots_answered.fetch_add(1, Relaxed);
-        }
-    }
-
-    fn hear(&mut self, at: usize, session: &mut Session) -> Result<(), Error> {
-        let player = self.share.start + at;
-        // One reading for each message that says anything, taken after the cache has changed.
-        let mut clock = None;
-        while let Some(event) = session.poll_event() {
-            let now = *clock.get_or_insert_with(Instant::now);
-            match event {
-                Event::Changed { handle, change, .. } => self.see(at, session, handle, change, now),
-                Event::Committed { call: JOIN, .. } => {
-                    let welcome = session.identity().zip(session.token());
-                    let (identity, token) = welcome.ok_or_else(|| Error::Refused {
-                        what: "a bot".into(),
-                        reason: "an outcome came before the welcome".into(),
-                    })?;
-                    self.stage.members[player].get_or_init(|| (identity, token.into()));
-                    assert_eq!(session.subscribe(self.stage.square.query()), AREA);
-                }
-                Event::Failed { call: JOIN, reason } => {
-                    return Err(Error::Refused { what: "`join`".into(), reason });
-                }
-                Event::Refused { reason, .. } => {
-                    return Err(Error::Refused { what: "the area view".into(), reason });
-                }
-                Event::Committed { call, .. } => {
-                    let round = (call.0 - 1) as u32;
-                    let delay = self.turns.schedule.delay(player, round, now);
-                    self.tallies.note(round, |tally| tally.note_commit(delay));
-                    self.outcome.committed += 1;
-                    self.note_answer(at);
-                }
-                Event::Failed { reason, .. } => {
-                    self.outcome.failed += 1;
-                    self.outcome.first_failure.get_or_insert(reason);
-                    self.note_answer(at);
-                }
-                _ => {}
-            }
-        }
-        Ok(())
-    }
-
-    fn note_answer(&mut self, at: usize) {
-        self.bots[at].answered += 1;
-        self.note_if_answered(self.bots[at].answered);
-    }
-
-    fn see(&mut self, at: usize, session: &Session, handle: Handle, change: Change, now: Instant) {
-        self.advance_observers(now);
-        let Some(watch) = &mut self.bots[at].watch else { return };
-        if matches!(change, Change::Entered | Change::Left) {
-            watch.movers.remove(&handle);
-        }
-        let entity = || session.view(AREA)?.entity(handle);
-        let identify = || bot_number(self.stage, entity()?);
-        if let Some(mover) = *watch.movers.entry(handle).or_insert_with(identify) {
-            let held = || {
-                let (_, _, x, y): PositionRow = entity()?.row("position").ok()??;
-                Some(Spot::at(x, y))
-            };
-            watch.observer.saw(mover as usize, now, held, &self.stage.trails, &mut self.tallies);
         }
     }
 
@@ -308,17 +237,50 @@ impl<'a> Troop<'a> {
     }
 }
 
-fn bot_number(stage: &Stage<'_>, entity: Entity<'_>) -> Option<u32> {
-    let (_, identity, _): PlayerRow = entity.row("player").ok()??;
-    stage.roster.get()?.get(&identity).copied()
+impl<V> Listener for Troop<'_, V> {
+    fn joined(&mut self, at: usize, identity: Identity, token: &str) {
+        self.stage.members[self.share.start + at].get_or_init(|| (identity, token.into()));
+    }
+
+    fn answered(&mut self, at: usize, round: u32, outcome: Result<(), String>, now: Instant) {
+        match outcome {
+            Ok(()) => {
+                let delay = self.turns.schedule.delay(self.share.start + at, round, now);
+                self.tallies.note(round, |tally| tally.note_commit(delay));
+                self.outcome.committed += 1;
+            }
+            Err(reason) => {
+                self.outcome.failed += 1;
+                self.outcome.first_failure.get_or_insert(reason);
+            }
+        }
+        self.bots[at].answered += 1;
+        self.note_if_answered(self.bots[at].answered);
+    }
+
+    fn saw(&mut self, at: usize, sight: impl Sight, now: Instant) {
+        self.advance_observers(now);
+        let Some(watch) = &mut self.bots[at].watch else { return };
+        if sight.renews_key() {
+            watch.movers.remove(&sight.key());
+        }
+        let identify = || self.stage.roster.get()?.get(&sight.identity()?).copied();
+        if let Some(mover) = *watch.movers.entry(sight.key()).or_insert_with(identify) {
+            let held = || sight.position().map(|(_, _, x, y)| Spot::at(x, y));
+            watch.observer.saw(mover as usize, now, held, &self.stage.trails, &mut self.tallies);
+        }
+    }
 }
 
-/// A count is not enough, since the view may also hold players of an earlier run.
-fn sees_everyone(stage: &Stage<'_>, session: &Session, entities_checked: &mut usize) -> bool {
-    let (players, Some(view)) = (stage.config.players, session.view(AREA)) else { return false };
-    stage.roster.get().is_some()
-        && view.is_ready()
-        && view.len() >= players
-        && std::mem::replace(entities_checked, view.len()) != view.len()
-        && view.entities().filter_map(|entity| bot_number(stage, entity)).count() == players
+/// A count is not enough, since the cache may also hold players of an earlier run.
+fn sees_everyone<V>(
+    stage: &Stage<'_, V>,
+    cache: Option<(usize, impl Iterator<Item = Option<Rows>>)>,
+    entities_checked: &mut usize,
+) -> bool {
+    let (Some(roster), Some((len, rows))) = (stage.roster.get(), cache) else { return false };
+    len >= roster.len()
+        && std::mem::replace(entities_checked, len) != len
+        && rows.flatten().filter(|(_, player)| roster.contains_key(&player.1)).count()
+            == roster.len()
 }

@@ -3,6 +3,8 @@
 //! The loop is closed: each client keeps a fixed number of calls in flight, and a call is due the
 //! moment that an earlier one is answered.
 
+#[doc(hidden)]
+pub mod bank;
 mod keys;
 mod teller;
 mod watchers;
@@ -12,14 +14,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::{Duration, Instant};
 
-use worldkeep_client::{Event, Reply, Session, Target};
+use worldkeep_client::Target;
 
+use self::bank::{Bank, Clients, News};
 pub use self::keys::{digest_term, draw_pairs};
 use self::teller::{Ledger, Teller, Window};
 use self::watchers::Watched;
 use crate::error::require;
-use crate::swarm::{self, Swarm};
-use crate::{Error, Phase, fetch_rows};
+use crate::{Error, Phase, fetch_rows, swarm};
 
 /// Pairs drawn ahead and then repeated: enough to touch every one of 100,000 accounts.
 const PAIRS: usize = 1 << 20;
@@ -34,9 +36,9 @@ const STEP: Duration = Duration::from_millis(5);
 
 /// What to run.
 #[derive(Debug, Clone)]
-pub struct Config {
+pub struct Config<B = Target> {
     /// The server.
-    pub target: Target,
+    pub target: B,
     /// A world that runs the `bank` example and is seeded.
     pub world: String,
     /// How many accounts it has.
@@ -112,8 +114,8 @@ impl Report {
 }
 
 /// What the threads share.
-struct Stage<'a> {
-    config: &'a Config,
+struct Stage<'a, B> {
+    config: &'a Config<B>,
     pairs: Vec<(u32, u32)>,
     opened: Instant,
     clients_welcomed: AtomicUsize,
@@ -131,7 +133,7 @@ struct Stage<'a> {
 /// # Errors
 ///
 /// If a setting is out of range, or a client cannot connect or loses its connection.
-pub fn run(config: &Config, progress: impl FnMut(Phase)) -> Result<Report, Error> {
+pub fn run(config: &Config<impl Bank>, progress: impl FnMut(Phase)) -> Result<Report, Error> {
     let &Config { clients, in_flight, watchers, zipf, seconds, threads, .. } = config;
     swarm::check_settings(threads, config.loss, config.warmup_seconds, Some(seconds))?;
     require((1..=CLIENTS_MAX).contains(&clients), format!("use 1 to {CLIENTS_MAX} clients"))?;
@@ -181,7 +183,7 @@ pub fn run(config: &Config, progress: impl FnMut(Phase)) -> Result<Report, Error
     })
 }
 
-fn lead(stage: &Stage<'_>, mut progress: impl FnMut(Phase)) -> Result<(), Error> {
+fn lead(stage: &Stage<'_, impl Bank>, mut progress: impl FnMut(Phase)) -> Result<(), Error> {
     let Config { clients, watchers, warmup_seconds, seconds, .. } = *stage.config;
     let mut pass = |phase, deadline: Instant, is_done: &dyn Fn() -> bool| {
         progress(phase);
@@ -209,7 +211,8 @@ fn lead(stage: &Stage<'_>, mut progress: impl FnMut(Phase)) -> Result<(), Error>
     let are_answered = || stage.clients_answered.load(Relaxed) == clients;
     pass(Phase::Settling, window.end + SETTLE_WAIT, &are_answered)?;
     if watchers > 0 {
-        let mut balances = fetch_rows(&stage.config.target, &stage.config.world, None, "account")?;
+        let mut balances =
+            fetch_rows(stage.config.target.watched()?, &stage.config.world, None, "account")?;
         balances.sort_unstable();
         stage.balances.get_or_init(|| balances);
     }
@@ -217,10 +220,10 @@ fn lead(stage: &Stage<'_>, mut progress: impl FnMut(Phase)) -> Result<(), Error>
     pass(Phase::Settling, Instant::now() + SETTLE_WAIT, &all_match)
 }
 
-fn play(stage: &Stage<'_>, share: std::ops::Range<usize>) -> Result<Ledger, Error> {
+fn play<B: Bank>(stage: &Stage<'_, B>, share: std::ops::Range<usize>) -> Result<Ledger, Error> {
     let config = stage.config;
-    let mut swarm = Swarm::new(share.clone(), config.loss, config.seed)?;
-    let mut ledger = Ledger::default();
+    let mut clients = B::clients(config, share.clone())?;
+    let (mut ledger, mut dialled) = (Ledger::default(), 0);
     let window = loop {
         match stage.window.get() {
             Some(window) => break window,
@@ -228,12 +231,12 @@ fn play(stage: &Stage<'_>, share: std::ops::Range<usize>) -> Result<Ledger, Erro
             None => {}
         }
         let now = Instant::now();
-        swarm
-            .ramp(&config.target, now - stage.opened, |_| Ok(Session::new(&config.world, None)))?;
-        swarm.poll(now, STEP, |_, session| {
-            let events = std::iter::from_fn(|| session.poll_event());
-            let welcomes = events.filter(|event| *event == Event::Welcomed).count();
-            stage.clients_welcomed.fetch_add(welcomes, Relaxed);
+        for _ in swarm::due_to_dial(share.clone(), dialled, now - stage.opened) {
+            clients.dial()?;
+            dialled += 1;
+        }
+        clients.poll(now, STEP, |_, _, news| {
+            stage.clients_welcomed.fetch_add(usize::from(matches!(news, News::Welcomed)), Relaxed);
             Ok(())
         })?;
     };
@@ -250,25 +253,21 @@ fn play(stage: &Stage<'_>, share: std::ops::Range<usize>) -> Result<Ledger, Erro
                 let room = config.in_flight - teller.in_flight();
                 for (&(from, to), amount) in pairs.by_ref().take(room) {
                     let transfer = (from, to, amount);
-                    swarm.sessions[at].call_with("transfer", &transfer, Reply::AtOnce)?;
+                    clients.transfer(at, transfer)?;
                     teller.sent(transfer, due);
                 }
-                swarm.send(at, due);
+                clients.send(at, due)?;
             } else if teller.close() {
                 stage.clients_answered.fetch_add(1, Relaxed);
             }
         }
-        swarm.poll(Instant::now(), STEP, |at, session| {
-            let now = Instant::now();
-            while let Some(event) = session.poll_event() {
-                let (call, outcome) = match event {
-                    Event::Committed { call, .. } => (call, Ok(())),
-                    Event::Failed { call, reason } => (call, Err(reason)),
-                    _ => continue,
-                };
+        clients.poll(Instant::now(), STEP, |at, now, news| {
+            if let News::Answered(call, outcome) = news {
                 tellers[at].answered(call, outcome, now, window, &mut ledger)?;
+                if heard.last().is_none_or(|last| last.0 != at) {
+                    heard.push((at, now));
+                }
             }
-            heard.push((at, now));
             Ok(())
         })?;
     }

@@ -5,14 +5,13 @@ use std::time::Instant;
 
 use worldkeep_client::CallId;
 
+use super::bank::Transfer;
 use super::keys::digest_term;
 use crate::Error;
 use crate::measure::Latency;
 
 /// The measured time.
 pub(super) type Window = std::ops::Range<Instant>;
-/// From, to and amount.
-pub(super) type Transfer = (u32, u32, i64);
 
 #[derive(Debug, Default)]
 pub(super) struct Ledger {

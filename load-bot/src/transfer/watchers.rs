@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use worldkeep_client::{Event, Query, Session, ViewId};
 
+use super::bank::Bank;
 use super::{STEP, Stage};
 use crate::Error;
 use crate::swarm::Swarm;
@@ -21,14 +22,17 @@ pub(super) struct Watched {
     pub bytes: u64,
 }
 
-pub(super) fn watch(stage: &Stage<'_>, share: std::ops::Range<usize>) -> Result<Watched, Error> {
+pub(super) fn watch(
+    stage: &Stage<'_, impl Bank>,
+    share: std::ops::Range<usize>,
+) -> Result<Watched, Error> {
     let config = stage.config;
     let account = |number: usize| (number * config.accounts as usize / config.watchers) as u32;
     let mut swarm = Swarm::new(share.clone(), config.loss, !config.seed)?;
     let (mut watched, mut unmatched) = (Watched::default(), Vec::from_iter(0..share.len()));
     while !stage.is_over.load(Relaxed) {
         let (now, bytes_before) = (Instant::now(), swarm.received_bytes);
-        swarm.ramp(&config.target, (now - stage.opened) * RAMP_SPEED, |number| {
+        swarm.ramp(config.target.watched()?, (now - stage.opened) * RAMP_SPEED, |number| {
             let mut session = Session::new(&config.world, None);
             let text = "SELECT id, balance FROM account WHERE id = $1";
             session.subscribe(Query::sql_with(text, &[&account(number)]));

@@ -12,6 +12,7 @@ use crate::Options;
 use crate::report::Report;
 
 #[derive(clap::Args)]
+#[group(skip)]
 pub struct Args {
     /// The number of subscribers.
     #[arg(long, default_value_t = 10_000)]

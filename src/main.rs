@@ -1,8 +1,12 @@
 //! The `worldkeep` command.
 
 mod cli;
+#[path = "ops/private.rs"]
+mod private;
 mod supervisor;
 mod systemd;
+mod times;
+mod toml_file;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -18,11 +18,13 @@ mod publish;
 mod remote;
 mod rollback;
 mod saves;
+mod secret;
 mod serve;
 mod settings;
 mod signals;
 mod sql;
 mod subscribe;
+mod supervise;
 mod travel;
 
 use std::io::{IsTerminal, Write};
@@ -33,6 +35,9 @@ use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use serde_json::{Value, json};
 use tracing::Level;
+
+/// The status of a supervisor that an init system should not start again.
+const HALTED: u8 = 75;
 
 /// A database and game server in one process, for persistent multiplayer worlds.
 #[derive(Parser)]
@@ -82,6 +87,8 @@ enum Command {
     Exports(exports::Command),
     #[command(flatten)]
     Access(access::Command),
+    #[command(flatten)]
+    Supervise(supervise::Command),
     Completions(completions::Args),
 }
 
@@ -113,7 +120,7 @@ struct Reported(String);
 
 pub fn run() -> ExitCode {
     let mut output = Output { json: std::env::args_os().any(|arg| arg == "--json") };
-    let result = settings::apply(Cli::command()).and_then(|command| {
+    let result = settings::apply(Cli::command(), std::env::args_os()).and_then(|command| {
         let cli = Cli::from_arg_matches(&command.get_matches())?;
         output.json = cli.json;
         let logs = tracing_subscriber::fmt().with_max_level(cli.log).with_target(false);
@@ -138,10 +145,11 @@ pub fn run() -> ExitCode {
             Command::Travel(command) => travel::run(command, output),
             Command::Exports(command) => exports::run(command, output),
             Command::Access(command) => access::run(command, output),
+            Command::Supervise(command) => supervise::run(command, output),
             Command::Completions(args) => completions::run(&args, output),
         }
     });
     let Err(error) = result else { return ExitCode::SUCCESS };
     output.fail(&error);
-    ExitCode::FAILURE
+    if error.is::<crate::supervisor::Halted>() { ExitCode::from(HALTED) } else { ExitCode::FAILURE }
 }

@@ -122,6 +122,7 @@ pub fn run(args: Args, output: Output) -> Result<()> {
     let server = systemd::extend_timeout_during(|| Server::start(config)).inspect_err(report)?;
     let stopper = server.stopper();
     signals::on_stop(move || stopper.stop())?;
+    let _serving = crate::supervisor::Serving::announce(&args.data, server.addresses());
     output.print(&json!(server.addresses()), &describe(server.addresses(), &args.data))?;
     wait(server).inspect_err(report)?;
     tracing::info!("stopped; every log is sealed");

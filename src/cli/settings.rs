@@ -2,21 +2,22 @@
 //! the file.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use clap::Command;
-use toml::{Table, Value};
+use toml::Value;
+
+use crate::toml_file::read;
 
 pub const PATH_VARIABLE: &str = "WORLDKEEP_CONFIG";
 pub const DEFAULT_PATH: &str = "worldkeep.toml";
 /// What a project's file says about its clients. These are not defaults for flags.
 pub const PROJECT_KEYS: [&str; 3] = ["generate", "client-wasm", "client_wasm"];
-const FILE_BYTES_MAX: u64 = 1 << 20;
 
 /// Makes each of the file's values the default of the flags with its name.
-pub fn apply(command: Command) -> Result<Command> {
-    let named = path_argument().or_else(|| std::env::var_os(PATH_VARIABLE)).map(PathBuf::from);
+pub fn apply(command: Command, args: impl Iterator<Item = OsString>) -> Result<Command> {
+    let named = path_argument(args).or_else(|| std::env::var_os(PATH_VARIABLE)).map(PathBuf::from);
     let Some(path) =
         named.or_else(|| Some(PathBuf::from(DEFAULT_PATH)).filter(|path| path.exists()))
     else {
@@ -31,8 +32,8 @@ pub fn apply(command: Command) -> Result<Command> {
 }
 
 /// The file must be known before the arguments can be parsed, since it changes their defaults.
-fn path_argument() -> Option<OsString> {
-    let mut args = std::env::args_os().take_while(|arg| arg != "--");
+fn path_argument(args: impl Iterator<Item = OsString>) -> Option<OsString> {
+    let mut args = args.take_while(|arg| arg != "--");
     while let Some(arg) = args.next() {
         if arg == "--config" {
             return args.next();
@@ -42,18 +43,6 @@ fn path_argument() -> Option<OsString> {
         }
     }
     None
-}
-
-pub fn read(path: &Path) -> Result<Table> {
-    if std::fs::metadata(path)?.len() > FILE_BYTES_MAX {
-        bail!("the file is larger than {FILE_BYTES_MAX} bytes");
-    }
-    let bytes = std::fs::read(path)?;
-    let text = str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0'));
-    Ok(text
-        .context("the file is not UTF-8; save it with that encoding")?
-        .trim_start_matches('\u{feff}')
-        .parse()?)
 }
 
 fn set(command: Command, key: &str, value: Value) -> Result<Command> {

@@ -12,6 +12,7 @@ mod postgres;
 mod query;
 mod server;
 mod store;
+mod supervisor;
 mod travel;
 mod wasm;
 
@@ -26,5 +27,6 @@ pub use self::postgres::*;
 pub use self::query::*;
 pub use self::server::*;
 pub use self::store::*;
+pub use self::supervisor::*;
 pub use self::travel::*;
 pub use self::wasm::*;

@@ -26,6 +26,22 @@ pub enum Phase {
     Halted,
 }
 
+impl Phase {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Starting => "starting",
+            Self::Running => "running",
+            Self::CountingDown => "counting down",
+            Self::Saving => "saving",
+            Self::Stopping => "stopping",
+            Self::BackingUp => "backing up",
+            Self::Restoring => "restoring",
+            Self::BackingOff => "backing off",
+            Self::Halted => "halted",
+        }
+    }
+}
+
 /// When a restart is due, and how it goes.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]

@@ -82,7 +82,7 @@ impl Flags {
             return Ok(asked);
         }
         let in_file = || format!("in {}", path.display());
-        let table = settings::read(&path).with_context(in_file)?;
+        let table = crate::toml_file::read(&path).with_context(in_file)?;
         let mut listed: Clients = table.try_into().with_context(in_file)?;
         let places = listed.generate.iter_mut().map(|target| &mut target.out);
         places.chain(&mut listed.client_wasm).for_each(|place| *place = project.join(&place));

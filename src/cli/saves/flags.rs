@@ -5,12 +5,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use jiff::{Span, SpanRelativeTo};
 use worldkeep::ops::BackupSchedule;
 use worldkeep::server::Saving;
 
-/// Periods are bounded so that no sum with the clock overflows.
-const PERIOD_MAX: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+use crate::times::{duration, period};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Saves")]
@@ -44,20 +42,6 @@ pub struct Flags {
 /// `None` is no bound.
 #[derive(Clone, Copy)]
 struct Bound<T>(Option<T>);
-
-fn duration(text: &str) -> Result<Duration, String> {
-    let read = || {
-        let span = text.trim().to_lowercase().parse::<Span>().ok()?;
-        span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
-    };
-    read()
-        .filter(|&time| time <= PERIOD_MAX)
-        .ok_or_else(|| "give a time such as 90s, 5m, 6h or 7d".into())
-}
-
-fn period(text: &str) -> Result<Duration, String> {
-    Some(duration(text)?).filter(|time| time.as_secs() > 0).ok_or_else(|| "the least is 1s".into())
-}
 
 fn is_unbounded(text: &str) -> bool {
     ["forever", "unlimited"].iter().any(|word| word.eq_ignore_ascii_case(text.trim()))

@@ -1,0 +1,8 @@
+//! The processes that a supervisor starts: the server's tree, and short commands.
+
+pub mod errand;
+mod procfs;
+mod tree;
+
+pub use procfs::FileId;
+pub use tree::{End, Record, Tree, files_written_by_anyone};

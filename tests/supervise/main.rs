@@ -1,0 +1,12 @@
+//! `worldkeep supervise`, with real processes: a stand-in game that is hard on its save, shell
+//! scripts, and Worldkeep itself.
+
+mod backups;
+mod crashes;
+mod host;
+mod killed;
+mod native;
+mod processes;
+mod profiles;
+mod restarts;
+mod stand_in;

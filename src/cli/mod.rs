@@ -1,6 +1,7 @@
 //! The command line. Results go to standard output, progress and errors to standard error.
 
 mod access;
+mod admin;
 mod build;
 mod call;
 mod completions;
@@ -89,6 +90,8 @@ enum Command {
     Access(access::Command),
     #[command(flatten)]
     Supervise(supervise::Command),
+    #[command(flatten)]
+    Admin(admin::Command),
     Completions(completions::Args),
 }
 
@@ -146,6 +149,7 @@ pub fn run() -> ExitCode {
             Command::Exports(command) => exports::run(command, output),
             Command::Access(command) => access::run(command, output),
             Command::Supervise(command) => supervise::run(command, output),
+            Command::Admin(command) => admin::run(command, output),
             Command::Completions(args) => completions::run(&args, output),
         }
     });

@@ -12,7 +12,7 @@ use worldkeep::interest::Policy;
 use worldkeep::log::IoMode;
 use worldkeep::server::{Addresses, Config, Durability, Server, ServerError, Web};
 
-use super::{Output, access, saves, signals, sql};
+use super::{Output, access, admin, saves, signals, sql};
 use crate::systemd;
 
 /// How often a server under systemd is looked at, to see whether it has begun to stop.
@@ -80,6 +80,8 @@ pub struct Args {
     #[command(flatten)]
     access: Box<access::Flags>,
     #[command(flatten)]
+    rcon: Box<admin::Flags>,
+    #[command(flatten)]
     saves: Box<saves::Flags>,
     #[command(flatten)]
     queries: Box<sql::Flags>,
@@ -98,6 +100,7 @@ pub fn run(args: Args, output: Output) -> Result<()> {
     let mut config = Config::new(&args.data);
     (config.listen, config.laminar, config.io) = (args.listen, args.laminar, args.io);
     config.postgres = args.postgres;
+    config.rcon = args.rcon.into_config()?;
     config.web = args.web.map(Web::Folder);
     config.certificate = args.cert.zip(args.key);
     config.access = args.access.into_config()?;
@@ -152,14 +155,15 @@ fn report(failure: &ServerError) {
 
 /// How to reach a server, for a person.
 pub fn describe(
-    Addresses { http, quic, laminar, postgres, fingerprint, .. }: &Addresses,
+    Addresses { http, quic, laminar, postgres, rcon, fingerprint, .. }: &Addresses,
     data: &Path,
 ) -> String {
     let laminar = laminar.map(|addr| format!("laminar      {addr}\n")).unwrap_or_default();
     let postgres = postgres.map(|addr| format!("Postgres     {addr}\n")).unwrap_or_default();
+    let rcon = rcon.map(|addr| format!("RCON         {addr}\n")).unwrap_or_default();
     let token = data.join("admin.token");
     format!(
-        "HTTP         {http}\nQUIC         {quic}\n{laminar}{postgres}fingerprint  {fingerprint}\nconsole      {http}/console/\nowner token  {}",
+        "HTTP         {http}\nQUIC         {quic}\n{laminar}{postgres}{rcon}fingerprint  {fingerprint}\nconsole      {http}/console/\nowner token  {}",
         token.display()
     )
 }

@@ -5,7 +5,7 @@ use std::num::{NonZeroU8, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{AccessConfig, QueryLimits, Saving};
+use super::{AccessConfig, QueryLimits, RconConfig, Saving};
 use crate::interest::Policy;
 use crate::log::IoMode;
 use crate::runtime::{LinkedModules, WasmOptions};
@@ -46,6 +46,8 @@ pub struct Config {
     pub laminar: Option<SocketAddr>,
     /// The TCP address for `psql` and Postgres drivers.
     pub postgres: Option<SocketAddr>,
+    /// The Source RCON listener.
+    pub rcon: Option<RconConfig>,
     /// PEM files of a certificate chain and its key. Without them the server makes its own.
     pub certificate: Option<(PathBuf, PathBuf)>,
     /// The game's page.
@@ -83,6 +85,7 @@ impl Config {
             listen: ([127, 0, 0, 1], 7700).into(),
             laminar: None,
             postgres: None,
+            rcon: None,
             certificate: None,
             web: None,
             access: AccessConfig::default(),

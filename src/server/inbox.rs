@@ -10,6 +10,7 @@ use worldkeep_net::transport::{ConnId, Waker};
 use worldkeep_net::wire::CallId;
 use worldkeep_schema::Identity;
 
+use super::admin::Errand;
 use super::connection::Key;
 use super::health::lock;
 use super::{Pass, Refusal, World};
@@ -32,6 +33,8 @@ pub(super) enum Delivery {
     Superseded(ConnId),
     /// A new connection, from the HTTP listener.
     WebSocket(Box<Upgraded>),
+    /// An operator waits for this.
+    Errand(Box<Errand>),
     /// Close every connection to this world.
     Deleted(Arc<World>),
     /// Close every connection for this reason, and end.

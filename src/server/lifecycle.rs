@@ -12,11 +12,13 @@ use tokio_rustls::TlsAcceptor;
 use worldkeep_net::transport::{Certificate, Limits, Listen, Node, Target, Transport, Trust};
 
 use super::access::{Gate, acceptor};
+use super::admin::Admin;
 use super::connection::Heirs;
 use super::health::Health;
 use super::inbox::{Delivery, Inbox};
 use super::library::Library;
 use super::postgres;
+use super::rcon;
 use super::shard::Shard;
 use super::sql::Queries;
 use super::world::Surroundings;
@@ -40,6 +42,8 @@ pub struct Addresses {
     pub laminar: Option<SocketAddr>,
     /// The Postgres listener.
     pub postgres: Option<SocketAddr>,
+    /// The RCON listener.
+    pub rcon: Option<SocketAddr>,
     /// The SHA-256 of the QUIC certificate, in hexadecimal, for clients to pin.
     pub fingerprint: String,
 }
@@ -63,6 +67,7 @@ impl Addresses {
 /// What the shards and the HTTP thread share.
 pub(super) struct Shared {
     pub gate: Arc<Gate>,
+    pub admin: Admin,
     /// For every TCP listener, if they speak TLS.
     pub tls: Option<TlsAcceptor>,
     pub http_timeout: Duration,
@@ -98,6 +103,7 @@ pub struct Server {
     threads: Vec<JoinHandle<()>>,
     stop_http: Option<oneshot::Sender<()>>,
     stop_postgres: Option<oneshot::Sender<()>>,
+    stop_rcon: Option<oneshot::Sender<()>>,
     _lock: Option<DirLock>,
 }
 
@@ -135,6 +141,9 @@ impl Server {
         let (listener, nodes, mut addresses) = bind(&config, &certificate)?;
         let postgres = config.postgres.map(postgres::Listener::bind).transpose()?;
         addresses.postgres = postgres.as_ref().map(|listener| listener.address);
+        let rcon = config.rcon.clone().map(rcon::Listener::bind).transpose()?;
+        addresses.rcon = rcon.as_ref().map(|listener| listener.address);
+        let admin = Admin::new(&config, replay.is_some())?;
         let Config { data, durability, policy, waves, saving, modules, wasm, .. } = config;
         let library = Library { linked: modules, wasm: WasmRuntime::new(wasm)? };
         let inboxes: Arc<[Inbox]> = nodes.iter().map(|node| Inbox::new(node.waker())).collect();
@@ -153,6 +162,7 @@ impl Server {
         let next_connection = AtomicU64::new(Clock::system().0 as u64);
         let shared = Arc::new(Shared {
             gate,
+            admin,
             tls: config.access.tls.then(|| acceptor(&certificate)),
             http_timeout: config.access.http_timeout,
             pages,
@@ -174,6 +184,7 @@ impl Server {
             threads: Vec::new(),
             stop_http: Some(stop_http),
             stop_postgres: None,
+            stop_rcon: None,
             _lock: lock,
         };
         match replay {
@@ -193,6 +204,13 @@ impl Server {
                 Ok(())
             };
             server.threads.push(health.spawn("postgres".into(), run)?);
+        }
+        if let Some(rcon) = rcon {
+            let ((stop, stopped), shared) = (oneshot::channel(), shared.clone());
+            server.stop_rcon = Some(stop);
+            let run =
+                move || rcon.serve(shared, stopped).map_err(|why| format!("RCON failed: {why}"));
+            server.threads.push(health.spawn("rcon".into(), run)?);
         }
         let run = move || {
             http::serve(listener, shared, stopped).map_err(|why| format!("HTTP failed: {why}"))
@@ -271,6 +289,7 @@ impl Drop for Server {
         }
         self.stop_http.take();
         self.stop_postgres.take();
+        self.stop_rcon.take();
         self.threads.drain(..).chain(savers).for_each(|thread| _ = thread.join());
     }
 }
@@ -305,6 +324,7 @@ fn bind(
             quic: address,
             laminar: nodes[0].local_addr(Transport::Laminar),
             postgres: None,
+            rcon: None,
             fingerprint: certificate.fingerprint().to_string(),
         };
         return Ok((tcp, nodes, addresses));

@@ -5,6 +5,8 @@
 //! thread, off the hot path.
 
 mod access;
+mod admin;
+mod audit;
 mod background;
 mod binding;
 mod config;
@@ -17,6 +19,7 @@ mod inbox;
 mod library;
 mod lifecycle;
 mod postgres;
+mod rcon;
 mod shard;
 mod sql;
 mod staged;
@@ -32,6 +35,7 @@ pub use config::{Config, Durability, Web};
 pub use error::{Refusal, ServerError};
 pub use library::Source;
 pub use lifecycle::{Addresses, Server, Stopper};
+pub use rcon::RconConfig;
 pub use sql::QueryLimits;
 pub use world::{
     LogEntry, Playback, PublishOptions, PublishReport, SaveStatus, Saving, World, WorldStats,

@@ -123,6 +123,12 @@ impl Shard {
                             tracing::debug!("a WebSocket was turned away: {why}");
                         }
                     }
+                    Delivery::Errand(errand) => {
+                        let open = self.connections.slots.iter_mut().flatten();
+                        for id in errand.run(open, &self.staged) {
+                            self.connections.touch(id);
+                        }
+                    }
                     Delivery::Deleted(world) => self.evict(&world),
                     Delivery::Parcel(parcel, _) => self.send_parcel(&parcel)?,
                     Delivery::Stop(reason) => return self.say_goodbye(&reason),

@@ -51,6 +51,15 @@ const ROUTES: &[(&str, &str, &str)] = &[
     ("OA", "GET /v1/bans", ""),
     ("OA", "POST /v1/bans", r#"{"target": "192.0.2.0/24"}"#),
     ("OA", "DELETE /v1/bans/BANNED", ""),
+    ("OAR", "GET /v1/info", ""),
+    ("OAR", "GET /v1/players", ""),
+    ("OA", "POST /v1/broadcast", r#"{"text": "hello"}"#),
+    ("OA", "POST /v1/kick", r#"{"target": "192.0.2.0/24"}"#),
+    ("OA", "POST /v1/save", r#"{"world": "guild"}"#),
+    ("OA", "POST /v1/backup", r#"{"world": "guild"}"#),
+    ("OA", "POST /v1/shutdown", r#"{"seconds": 86400}"#),
+    ("OA", "DELETE /v1/shutdown", ""),
+    ("OA", "GET /v1/audit", ""),
 ];
 
 /// With no token, `call`, `describe` and `sql` act as a new guest.
@@ -78,6 +87,12 @@ const COMMANDS: &[(&str, &str)] = &[
     ("OA", "bans"),
     ("OA", "ban 192.0.2.0/24"),
     ("OA", "unban BANNED"),
+    ("OAR", "players"),
+    ("OA", "broadcast hello"),
+    ("OA", "kick 192.0.2.0/24"),
+    ("OA", "shutdown 86400"),
+    ("OA", "shutdown --cancel"),
+    ("OA", "audit"),
 ];
 
 struct Cells {

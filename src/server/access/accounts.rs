@@ -15,7 +15,7 @@ const STRIPES: usize = 256;
 
 pub(super) struct Account {
     pub buckets: Box<[Bucket]>,
-    open: [AtomicU32; 2],
+    open: [AtomicU32; 3],
 }
 
 /// One of a limited number of things open at once. Dropping it makes room for the next.

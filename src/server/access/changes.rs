@@ -38,7 +38,11 @@ fn term(length: Option<String>) -> Result<Term, Refusal> {
     Ok(Term { created: created.as_microsecond(), expires })
 }
 
-fn check_line(what: &str, text: Option<&str>, bytes_max: usize) -> Result<(), Refusal> {
+pub(in crate::server) fn check_line(
+    what: &str,
+    text: Option<&str>,
+    bytes_max: usize,
+) -> Result<(), Refusal> {
     let is_bad = |text: &str| {
         text.trim().is_empty() || text.len() > bytes_max || text.contains(char::is_control)
     };
@@ -173,7 +177,7 @@ impl Gate {
 }
 
 /// To ban an identity that has a role is as good as to revoke its token.
-fn check_rank(by: Caller, target: Subject) -> Result<(), Refusal> {
+pub(in crate::server) fn check_rank(by: Caller, target: Subject) -> Result<(), Refusal> {
     match target {
         Subject::Identity(identity) if Role::of(identity) != Role::Player => {
             by.role.require(Permission::ManageTokens)

@@ -45,6 +45,7 @@ enum Proof {
     Owner { salt: u64 },
     Made,
     Guest,
+    Password,
     Oidc { issued: Option<i64>, key: Arc<Key> },
 }
 
@@ -62,6 +63,10 @@ impl Pass {
     /// Who it is.
     pub fn caller(&self) -> Caller {
         self.caller
+    }
+
+    pub(in crate::server) fn address(&self) -> IpAddr {
+        self.address
     }
 
     /// The studio's own tools are not held to rates meant for players.
@@ -153,6 +158,16 @@ impl Gate {
         let pass = self.issue(identity, address, Proof::Guest, None)?;
         self.limiter.charge(address, Deed::NewGuest, 1)?;
         Ok((pass, self.keys.token(identity, 0)))
+    }
+
+    /// The pass of whoever has given RCON's password. Its identity ends in those four letters.
+    pub(in crate::server) fn rcon_pass(&self, role: Role, from: IpAddr) -> Result<Pass, Refusal> {
+        let identity = role.identity_from(*b"\0\0\0\0\0\0\0\0\0\0\0\0rcon");
+        self.issue(identity, from, Proof::Password, None)
+    }
+
+    pub(in crate::server) fn token_name(&self, identity: Identity) -> Option<String> {
+        self.register().tokens.get(&Subject::Identity(identity))?.name.clone()
     }
 
     /// Checks a token of any kind that came from `address`. It never blocks, and needs no runtime.
@@ -252,6 +267,7 @@ impl Gate {
         let stands = match &pass.proof {
             Proof::Owner { salt } => *salt == register.owner_salt,
             Proof::Made => register.tokens.contains_key(&subject),
+            Proof::Password => true,
             Proof::Guest => !register.revoked.contains_key(&subject),
             Proof::Oidc { key, .. } if key.is_withdrawn() => {
                 return Err(Refusal::Unauthenticated("the issuer has withdrawn the token's key"));

@@ -11,7 +11,9 @@ use worldkeep_schema::Identity;
 
 use super::accounts::{Account, Accounts};
 use super::{AccessConfig, Limit, Network, Pass, Place, Rate};
-use crate::limits::{CALL_UNIT_BYTES, REFUSALS_PER_S_MAX};
+use crate::limits::{
+    CALL_UNIT_BYTES, RCON_FAILURES_PER_MINUTE_MAX, RCON_LOGINS_PER_ADDRESS_MAX, REFUSALS_PER_S_MAX,
+};
 use crate::server::Refusal;
 
 // An identity's buckets. Those of the reducers follow.
@@ -24,6 +26,11 @@ const FIRST_REDUCER: usize = 3;
 const GAME_CONNECTION: usize = 0;
 const QUERY: usize = 1;
 const TCP_CONNECTION: usize = 1;
+const LOGIN: usize = 2;
+
+/// An address's bucket after those of its deeds.
+const WRONG_PASSWORDS: usize = Deed::HttpRequest as usize + 1;
+const WRONG_PASSWORD_RATE: Rate = Rate::new(RCON_FAILURES_PER_MINUTE_MAX, Duration::from_secs(60));
 
 const REFUSAL_RATE: Rate = Rate::new(REFUSALS_PER_S_MAX, Duration::from_secs(1));
 
@@ -82,7 +89,7 @@ impl Limiter {
             config: config.clone(),
             reducer_rates: config.reducer_rates.clone().into_iter().collect(),
             identities: Accounts::new(FIRST_REDUCER + config.reducer_rates.len()),
-            addresses: Accounts::new(Deed::HttpRequest as usize + 1),
+            addresses: Accounts::new(WRONG_PASSWORDS + 1),
             started: Instant::now(),
         }
     }
@@ -133,6 +140,35 @@ impl Limiter {
         Place::take(self.of_address(address), TCP_CONNECTION, most).map_err(|most| {
             over("TCP connections from this address", most, "tcp-per-address", PLACE_RETRY)
         })
+    }
+
+    /// Counts an RCON connection that has yet to log in.
+    pub fn open_login(&self, address: IpAddr) -> Result<Place, Refusal> {
+        let most = RCON_LOGINS_PER_ADDRESS_MAX.try_into().ok();
+        Place::take(self.of_address(address), LOGIN, most).map_err(|_| Refusal::Overloaded)
+    }
+
+    /// A password can be guessed, so after too many wrong ones even the right one is not looked at.
+    /// That holds on loopback too, where a tunnel ends.
+    pub fn try_password(
+        &self,
+        address: IpAddr,
+        is_right: impl FnOnce() -> bool,
+    ) -> Result<(), Refusal> {
+        let account = self.of_address(address);
+        let take = |count| {
+            account.buckets[WRONG_PASSWORDS].take(WRONG_PASSWORD_RATE, count, self.now_ns())
+        };
+        take(0).map_err(|retry_after| {
+            let seconds = retry_after.as_secs() + 1;
+            let why = format!("too many wrong passwords from this address; wait {seconds} s");
+            Refusal::Limited { why, retry_after }
+        })?;
+        if is_right() {
+            return Ok(());
+        }
+        _ = take(1);
+        Err(Refusal::Unauthenticated("the password is wrong"))
     }
 
     /// Counts a game connection against its identity.

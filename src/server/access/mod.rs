@@ -17,11 +17,13 @@ mod settings;
 mod tls;
 
 pub use self::accounts::Place;
+pub(super) use self::changes::{check_line, check_rank};
 pub use self::check::check_own_files;
 pub use self::gate::{Gate, Pass};
 pub(super) use self::limiter::{Allowance, Deed, ReducerRate, Verdict};
 pub use self::network::Network;
 pub use self::rate::{Limit, Rate};
+pub(super) use self::register::Subject;
 pub use self::role::{Caller, Permission, Role};
 pub(super) use self::role::{Needed, to};
 pub use self::settings::{AccessConfig, Issuer};

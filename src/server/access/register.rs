@@ -25,6 +25,15 @@ pub(in crate::server) enum Subject {
     Addresses(Network),
 }
 
+impl Subject {
+    pub fn covers(self, identity: Identity, address: IpAddr) -> bool {
+        match self {
+            Self::Identity(own) => own == identity,
+            Self::Addresses(network) => network.contains(address),
+        }
+    }
+}
+
 impl FromStr for Subject {
     type Err = String;
 

@@ -68,6 +68,8 @@ permissions! {
     CallOwner: Owner | Admin => "call reducers that are for the owner",
     OperateSaves: Owner | Admin => "save, back up and fork worlds",
     Ban: Owner | Admin => "manage bans",
+    Operate: Owner | Admin => "broadcast, kick and shut down",
+    ReadAudit: Owner | Admin => "read the audit log",
     WriteSql: Owner => "change rows with SQL",
     Publish: Owner => "publish, roll back and delete worlds",
     ManageTokens: Owner => "manage tokens",

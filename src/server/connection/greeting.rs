@@ -7,6 +7,7 @@ use worldkeep_schema::{ConnectionId, Trigger};
 
 use super::held::Wait;
 use super::{Connection, Desk, Fault, GREETING, Key, Player};
+use crate::server::admin::Presence;
 use crate::server::inbox::Delivery;
 use crate::server::staged::Staged;
 use crate::server::world::Ticket;
@@ -101,6 +102,7 @@ impl Connection {
             pass,
             allowance,
             connection: ConnectionId(desk.shared.next_connection.fetch_add(1, Ordering::Relaxed)),
+            since: desk.now,
             world,
             is_announced: runs_hooks,
             reducers: Vec::new(),
@@ -148,5 +150,18 @@ impl Connection {
         if let Some(resuming) = self.resuming.take() {
             resuming.answer(&world.version(), identity, time, &mut self.out);
         }
+        desk.shared.admin.countdowns.tell_newcomer(world.name(), &mut self.out);
+    }
+
+    /// Who it is, from its entry into a world until it is to be closed.
+    pub fn presence(&self) -> Option<Presence> {
+        let player = self.player.as_ref().filter(|_| self.fault.is_none())?;
+        Some(Presence {
+            connection: player.connection.0,
+            caller: player.pass.caller(),
+            address: self.address,
+            since: player.since,
+            is_welcomed: !matches!(self.wait, Some(Wait::Hook)),
+        })
     }
 }

@@ -84,6 +84,7 @@ struct Player {
     pass: Pass,
     allowance: Allowance,
     connection: ConnectionId,
+    since: Instant,
     /// A key in the shard's staged worlds.
     world: usize,
     /// Whether the world was told of the connection, and so must be told of its end.

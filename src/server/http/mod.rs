@@ -1,6 +1,8 @@
 //! The HTTP API. Every answer is JSON, and every refusal is `{"error": cause}`.
 
 mod access;
+mod admin;
+mod audited;
 mod console;
 mod extract;
 mod figures;
@@ -50,6 +52,7 @@ pub(super) fn serve(
         .route("/v1/server", get(async |State(shared): Server| Json(shared.addresses.clone())))
         .route("/v1/status", get(status))
         .merge(access::routes())
+        .merge(admin::routes())
         .merge(websocket::routes()?)
         .merge(console::routes())
         .route("/v1/worlds", get(list))
@@ -77,17 +80,15 @@ pub(super) fn serve(
         .with_state(shared.clone());
     let routes = match shared.is_replay {
         true => routes.layer(axum::middleware::from_fn(past::only_reading)),
-        false => routes,
+        false => routes.layer(axum::middleware::from_fn_with_state(shared.clone(), audited::watch)),
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     runtime.spawn(figures::keep_time(shared.clone()));
     runtime.block_on(listener::run(listener, routes, shared, stopped))
 }
 
-/// Runs work that waits for a compiler or a disk, away from the thread that serves requests.
 async fn aside(work: impl FnOnce() -> Result<Value, Refusal> + Send + 'static) -> Answer {
-    let done = tokio::task::spawn_blocking(work).await;
-    done.map_err(|why| Refusal::Unavailable(why.to_string()))?.map(Json)
+    super::admin::aside(work).await.map(Json)
 }
 
 async fn health(State(shared): Server) -> Answer {

@@ -17,6 +17,7 @@ use super::saves::moment_of;
 use crate::limits::{HTTP_BODY_BYTES_MAX, PLAYER_SQL_BODY_BYTES_MAX};
 use crate::query::{Parameter, Rows, Statement, Value};
 use crate::server::access::to;
+use crate::server::audit::Via;
 use crate::server::sql::{Reply, Request};
 use crate::server::{Refusal, Role};
 
@@ -128,7 +129,8 @@ pub(super) async fn run(
     }
     let Body { sql, parameters } = Body::read(&body)?;
     let (at, text) = (moment_of(at.as_deref())?, sql.clone());
-    let request = Request { pass: &who.pass, world: &world, at, cancel: Default::default() };
+    let request =
+        Request { pass: &who.pass, world: &world, at, cancel: Default::default(), via: Via::Http };
     let answer = shared.run_sql(request, move |job, context| {
         let statement = Statement::prepare(&text, context)?;
         let parameters = in_order(parameters.as_deref(), statement.parameters())?;

@@ -17,6 +17,7 @@ use super::session::Session;
 use super::types::{PgType, declared_kind};
 use crate::query::{Context, Statement, Value, Verb, VirtualTable, split};
 use crate::server::Permission;
+use crate::server::audit::Via;
 use crate::server::sql::{Job, Reply, Request};
 
 pub(super) enum Body {
@@ -135,7 +136,8 @@ impl Session<'_> {
             false => vec![guest.world.clone()],
         };
         let (at, cancel) = (settings.moment(), guest.cancel.flag.clone());
-        let request = Request { pass: &guest.pass, world: &guest.world, at, cancel };
+        let request =
+            Request { pass: &guest.pass, world: &guest.world, at, cancel, via: Via::Postgres };
         let deadline = settings.timeout().map(|timeout| Instant::now() + timeout);
         let facts = Facts { world: guest.world.clone(), role, process, settings };
         let kinds: Vec<_> = declared.iter().copied().map(declared_kind).collect();

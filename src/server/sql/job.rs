@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde_json::json;
 use worldkeep_schema::TxnId;
 
 use crate::history::{Moment, Past};
@@ -10,6 +11,7 @@ use crate::query::{
     Budget, Context, ErrorKind, QueryError, Rows, Statement, Value, Viewer, VirtualTable,
 };
 use crate::runtime::Clock;
+use crate::server::audit::{Actor, Audit};
 use crate::server::{Caller, Permission, Refusal, World};
 
 /// Why a statement gave nothing.
@@ -50,6 +52,8 @@ pub(in crate::server) struct Job {
     pub world: Arc<World>,
     pub caller: Caller,
     pub(super) at: Moment,
+    /// Where writes are put on record, and as whose.
+    pub(super) witness: Option<(Arc<Audit>, Actor)>,
 }
 
 impl Job {
@@ -106,7 +110,13 @@ impl Job {
             )
             .into());
         }
-        let (rows, txn) = self.world.write(statement, text, parameters, context)?;
-        Ok(Reply::Changed { rows, txn })
+        let written = self.world.write(statement, text, parameters, context);
+        if let Some((audit, actor)) = &self.witness {
+            let arguments = json!({ "world": self.world.name(), "sql": text });
+            let answer =
+                written.as_ref().map(|(rows, txn)| json!({ "changed": rows, "txn": txn.0 }));
+            audit.note(actor.did("sql", arguments, answer.as_ref().map_err(ToString::to_string)));
+        }
+        written.map(|(rows, txn)| Reply::Changed { rows, txn })
     }
 }

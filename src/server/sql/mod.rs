@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::{Semaphore, oneshot};
 
 pub(super) use self::job::{Job, Reply, SqlError};
+use super::audit::{Actor, Via};
 use super::background::yield_to_play;
 use super::lifecycle::Shared;
 use super::{Pass, Permission, Refusal, Role};
@@ -113,6 +114,7 @@ pub(super) struct Request<'a> {
     pub at: Moment,
     /// Stops the statement once set. It is set if the request is dropped unanswered.
     pub cancel: Arc<AtomicBool>,
+    pub via: Via,
 }
 
 struct CancelOnDrop(Option<Arc<AtomicBool>>);
@@ -127,7 +129,7 @@ impl Shared {
     /// Holds a request to its caller's role, rate and budget, and runs `work` on a thread of its own.
     pub(super) async fn run_sql<R: Send + 'static>(
         &self,
-        Request { pass, world, at, cancel }: Request<'_>,
+        Request { pass, world, at, cancel, via }: Request<'_>,
         work: impl FnOnce(&Job, &Context<'_>) -> Result<R, SqlError> + Send + 'static,
     ) -> Result<R, SqlError> {
         let caller = pass.caller();
@@ -150,9 +152,12 @@ impl Shared {
         budget.is_paced = caller.role == Role::Player && self.players.load(Ordering::Relaxed) > 0;
         budget.cancel = Some(cancel.clone());
         let (mut guard, (reply, answer)) = (CancelOnDrop(Some(cancel)), oneshot::channel());
+        // RCON puts every command on record by itself.
+        let witness = (via != Via::Rcon && caller.role.may(Permission::WriteSql))
+            .then(|| (self.admin.audit.clone(), Actor::new(&self.gate, pass, via)));
         let run = move || {
             yield_to_play();
-            let outcome = Job { world, caller, at }.run(budget, work);
+            let outcome = Job { world, caller, at, witness }.run(budget, work);
             drop((place, turn));
             _ = reply.send(outcome);
         };

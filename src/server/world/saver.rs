@@ -61,7 +61,7 @@ pub struct SaveStatus {
     pub snapshot: Option<Saved>,
     /// Why the last try at one failed.
     pub snapshot_error: Option<String>,
-    /// When the newest scheduled backup was taken, in microseconds since the Unix epoch.
+    /// When the server last took a backup, in microseconds since the Unix epoch.
     pub backup_time: Option<i64>,
     /// Why the last try at one failed.
     pub backup_error: Option<String>,
@@ -87,6 +87,8 @@ struct State {
 pub(super) struct Desk {
     state: Mutex<State>,
     changed: Condvar,
+    /// Held while a backup is taken, since taking one clears away any that is half written.
+    backing_up: Mutex<()>,
 }
 
 impl Desk {
@@ -94,7 +96,7 @@ impl Desk {
         let status = SaveStatus { snapshot, ..SaveStatus::default() };
         let (requests, sealed, backups) = Default::default();
         let state = State { live, requests, is_closed: false, sealed, status, backups };
-        Self { state: Mutex::new(state), changed: Condvar::new() }
+        Self { state: Mutex::new(state), changed: Condvar::new(), backing_up: Mutex::default() }
     }
 
     pub fn note_segment(&self, live: Mark) {
@@ -135,6 +137,21 @@ impl World {
         };
         let Some(schedule) = schedule else { return Ok(None) };
         Ok(Some(Scheduled { taken: schedule.list((&self.name, log_id))?.0, schedule }))
+    }
+
+    /// Takes a backup into a schedule's folder, and rotates the older ones there.
+    pub(in crate::server) fn back_up(&self, schedule: &BackupSchedule) -> Result<PathBuf, Refusal> {
+        let _alone = lock(&self.desk.backing_up);
+        let (log_id, now) = (lock(&self.desk.state).live.log_id(), wall_time());
+        let check = || match lock(&self.desk.state).is_closed {
+            true => Err(io::Error::other("the world is stopping")),
+            false => Ok(()),
+        };
+        let path = schedule.take((&self.name, log_id), &self.image()?, now, &check)?;
+        tracing::info!("world `{}` is backed up in {}", self.name, path.display());
+        let status = &mut lock(&self.desk.state).status;
+        (status.backup_time, status.backup_error) = (Some(now.0), None);
+        Ok(path)
     }
 
     /// The newest acknowledged state, with its modules: what a backup holds.
@@ -296,12 +313,7 @@ impl Saver {
             {
                 return Ok(taken);
             }
-            let check = || match lock(&world.desk.state).is_closed {
-                true => Err(io::Error::other("the world is stopping")),
-                false => Ok(()),
-            };
-            let path = schedule.take(known_as, &world.image()?, now, &check)?;
-            tracing::info!("world `{}` is backed up in {}", world.name, path.display());
+            world.back_up(schedule)?;
             Ok(now)
         };
         let (started, outcome) = (Instant::now(), attempt());

@@ -1,5 +1,7 @@
 //! The server on real sockets and files: in this process, and as the `worldkeep` program.
 
+mod admin;
+mod audit;
 mod breaches;
 mod calls;
 mod commands;
@@ -9,9 +11,12 @@ mod durability;
 mod editions;
 mod gated_disk;
 mod http;
+mod lobby;
 mod notifying;
+mod operator;
 mod players;
 mod process;
+mod rcon;
 mod rcon_client;
 mod resuming;
 mod sandboxed;

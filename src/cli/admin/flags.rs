@@ -14,6 +14,7 @@ const PASSWORD_VARIABLE: &str = "WORLDKEEP_RCON_PASSWORD";
 const FILE_BYTES_MAX: u64 = 64 << 10;
 
 #[derive(clap::Args)]
+#[group(id = "rcon-listener")]
 #[command(next_help_heading = "RCON")]
 pub struct Flags {
     /// Also listen for Source RCON, which is not encrypted; the password is WORLDKEEP_RCON_PASSWORD

@@ -21,6 +21,7 @@ mod engine {
         mod error;
         mod image;
         mod private;
+        pub mod rcon;
 
         pub use error::OpsError;
         pub use image::Image;
@@ -37,4 +38,6 @@ mod xxh3;
 
 use engine::{history, limits, log, ops, store, txn};
 pub use reshape::reshape;
-pub use targets::{BACKUP, FRAMES, LAMINAR, LOG, NOTICES, REQUESTS, SCHEMA, SNAPSHOT, Target};
+pub use targets::{
+    BACKUP, FRAMES, LAMINAR, LOG, NOTICES, RCON, REQUESTS, SCHEMA, SNAPSHOT, Target,
+};

@@ -52,7 +52,7 @@ fn exercise(target: &Target) {
 /// One after another, since the limit on memory is the whole process's.
 #[test]
 fn every_decoder_takes_its_seeds_and_survives_their_mutations() {
-    for target in [REQUESTS, NOTICES, LAMINAR, LOG, FRAMES, SNAPSHOT, BACKUP, SCHEMA] {
+    for target in [REQUESTS, NOTICES, LAMINAR, RCON, LOG, FRAMES, SNAPSHOT, BACKUP, SCHEMA] {
         println!("target {}", target.name);
         exercise(&target);
     }

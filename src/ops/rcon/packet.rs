@@ -58,7 +58,7 @@ impl Packet {
 
     /// Like [`take`](Self::take), for a server whose size may be too large or too small when the
     /// text is not ASCII, as Palworld's is. Such a packet ends at its two zero bytes.
-    pub(super) fn take_reply(
+    pub(crate) fn take_reply(
         input: &mut Vec<u8>,
         body_bytes_max: usize,
     ) -> Result<Option<Self>, BadPacket> {
@@ -73,7 +73,7 @@ impl Packet {
     }
 
     /// What has come of a packet from Palworld that it cut short, zero bytes and all.
-    pub(super) fn take_stump(input: &mut Vec<u8>) -> Option<Self> {
+    pub(crate) fn take_stump(input: &mut Vec<u8>) -> Option<Self> {
         is_stump(input).then(|| Self::cut(input, input.len()))
     }
 

@@ -15,6 +15,8 @@ pub struct Client {
     conn: ConnId,
     session: Session,
     closed: Option<String>,
+    /// Announcements that came with the welcome, for the first poll to return.
+    early: Vec<Event>,
 }
 
 impl Client {
@@ -31,19 +33,29 @@ impl Client {
         token: Option<&str>,
     ) -> Result<Self, Error> {
         let conn = node.connect(target)?;
-        let mut client = Self { node, conn, session: Session::new(world, token), closed: None };
+        let mut client = Self {
+            node,
+            conn,
+            session: Session::new(world, token),
+            closed: None,
+            early: Vec::new(),
+        };
         while client.identity().is_none() {
-            client.poll(Duration::from_secs(1))?;
+            client.early = client.poll(Duration::from_secs(1))?;
+            client.early.retain(|event| matches!(event, Event::Announced(_)));
         }
         Ok(client)
     }
 
     /// Sends what is queued, waits up to `timeout` for input, applies it and returns the events.
     pub fn poll(&mut self, timeout: Duration) -> Result<Vec<Event>, Error> {
+        if !self.early.is_empty() {
+            return Ok(std::mem::take(&mut self.early));
+        }
         if let Some(reason) = &self.closed {
             return Err(Error::Closed(reason.clone()));
         }
-        let Self { node, conn, session, closed } = self;
+        let Self { node, conn, session, closed, .. } = self;
         let now = Instant::now();
         session.send_on(now, node, *conn);
         let deadline = now.checked_add(timeout).into_iter().chain(session.next_timeout()).min();

@@ -98,13 +98,13 @@ impl Session<'_> {
                 Ok(packet) => packet?,
                 Err((id, why)) => return self.respond(id, wording::error(&why)).await,
             };
-            if let Err(why) = shared.gate.check(&mut pass) {
-                return self.respond(packet.id, wording::error(&why)).await;
-            }
             match packet.kind {
                 Packet::LOGIN => pass = self.answer_login(packet.id, self.judge(&packet)).await?,
                 Packet::RESPONSE => self.respond(packet.id, String::new()).await?,
                 Packet::COMMAND => {
+                    if let Err(why) = shared.gate.check(&mut pass) {
+                        return self.respond(packet.id, wording::error(&why)).await;
+                    }
                     let output = perform::run(shared, &pass, &packet.body).await;
                     self.respond(packet.id, output).await?;
                 }

@@ -9,6 +9,7 @@ mod delete;
 mod demo;
 mod describe;
 mod dev;
+mod doctor;
 mod exports;
 mod generate;
 mod list;
@@ -71,6 +72,7 @@ enum Command {
     Generate(generate::Args),
     Serve(serve::Args),
     Dev(dev::Args),
+    Doctor(doctor::Args),
     Publish(publish::Args),
     Rollback(rollback::Args),
     Call(call::Args),
@@ -136,6 +138,7 @@ pub fn run() -> ExitCode {
             Command::Serve(args) => serve::run(args, output),
             Command::Publish(args) => publish::run(&args, output),
             Command::Dev(args) => dev::run(args, output),
+            Command::Doctor(args) => doctor::run(args, output),
             Command::Rollback(args) => rollback::run(&args, output),
             Command::Call(args) => call::run(&args, output),
             Command::Subscribe(args) => subscribe::run(&args),

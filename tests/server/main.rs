@@ -7,6 +7,7 @@ mod calls;
 mod commands;
 mod console;
 mod crashes;
+mod doctor;
 mod durability;
 mod editions;
 mod gated_disk;

@@ -130,6 +130,28 @@ test("moves made across a lost link never jump back or count twice", async (t) =
   assert.deepEqual(places, [1, 2, 3]);
 });
 
+test("a failure that a lost link has delayed is held until its guess has left the cache", async (t) => {
+  const { client, link, world } = await join(t, AREA, { table: "item" });
+  const size = () => client.tables.hat.by.id.find(1)!.size;
+  const act = (deed: Deed) => client.call.act(deed).then(({ status }) => [status, size()]);
+  link.swallow("down");
+  await sql(world, "DELETE FROM item WHERE kind = 2");
+  const calls = [act({ tag: "Heaviest", value: 2 }), act({ tag: "Walk", value: 1 })];
+  assert.equal(size(), -4);
+  await until(
+    "the server has both",
+    async () => (await server.sql(world, "SELECT x FROM body WHERE id = 1"))[0]![0] === 1,
+  );
+  link.cut();
+  await until("the link is lost", () => client.status === "reconnecting");
+  assert.equal(size(), -4);
+  link.restore();
+  assert.deepEqual(await Promise.all(calls), [
+    ["failed", 0],
+    ["committed", 0],
+  ]);
+});
+
 test("calls go ahead during a slow download of the module, and later ones are predicted", async (t) => {
   const world = `world-${worlds++}`;
   await publish(world);

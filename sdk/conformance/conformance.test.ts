@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Server, buildModule } from "../../tests/web/server.ts";
 import { buildDriver } from "./csharp/prepare.ts";
+import { OPERATOR_CASES } from "./operator.ts";
 import { CASES, type Case } from "./scenario.ts";
 import { type Driver, Stage, type Theatre } from "./stage.ts";
 import { bundleDriver } from "./typescript/prepare.ts";
@@ -38,7 +39,9 @@ function meeting(count: number, action: () => Promise<void>) {
 test("the SDKs conform", { concurrency: true }, async (suite) => {
   const names = process.env.DRIVERS?.split(",");
   const drivers = DRIVERS.filter(({ name }) => names?.includes(name) ?? true);
-  const cases = CASES.filter(({ name }) => new RegExp(process.env.CASES ?? "").test(name));
+  const cases = [...CASES, ...OPERATOR_CASES].filter(({ name }) =>
+    new RegExp(process.env.CASES ?? "").test(name),
+  );
   assert(drivers.length > 0 && cases.length > 0, "no driver or no case has that name");
 
   const first = await buildModule("conformance");

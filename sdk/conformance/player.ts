@@ -12,6 +12,8 @@ export interface Report {
   identity?: string;
   name?: string;
   reason?: string;
+  text?: string;
+  restartInMs?: number | null;
   table?: string;
   row?: Row;
   old?: Row;

@@ -90,6 +90,11 @@ export class Stage {
     return rows;
   }
 
+  /** Posts to one of the operator's routes, for this world alone. */
+  async operate(action: "broadcast" | "kick", body: object): Promise<void> {
+    await this.theatre.server.post(`/v1/${action}`, { ...body, world: this.world });
+  }
+
   private async request(method: string, path: string, body?: BodyInit) {
     const { addresses, token } = this.theatre.server;
     // A connection that was kept would be dead after a crash.

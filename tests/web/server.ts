@@ -70,6 +70,16 @@ export class Server {
     return JSON.parse((await run(WORLDKEEP, ["--json", ...args], { env })).stdout);
   }
 
+  /** Posts JSON to a route, as the owner, and gives the answer. A refusal throws. */
+  async post(path: string, body: object) {
+    // A connection that was kept would be dead after a crash.
+    const headers = { authorization: `Bearer ${this.token}`, connection: "close" };
+    const init = { method: "POST", headers, body: JSON.stringify(body) };
+    const answer = await (await fetch(this.addresses.http + path, init)).json();
+    if (answer.error) throw new Error(`POST ${path}: ${answer.error}`);
+    return answer;
+  }
+
   async sql(world: string, text: string): Promise<unknown[][]> {
     return (await this.command("sql", world, text)).rows;
   }

@@ -24,6 +24,7 @@ namespace Conformance
             world.Connected += () => Say(new { on = "connected", identity = $"{world.Identity}" });
             world.Disconnected += _ => Say(new { on = "disconnected" });
             world.Rejected += reason => Say(new { on = "rejected", reason });
+            world.Announced += it => Say(new { on = "announced", text = it.Text, restartInMs = it.RestartIn?.Microseconds / 1000 });
             world.Error += error => throw new InvalidDataException(error);
             db.Shout.Emitted += shout => Say(new { on = "event", row = new[] { shout.Text } });
             Watch(db.Item, Row);

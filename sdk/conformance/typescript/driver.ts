@@ -42,6 +42,9 @@ async function start({ address, world, tokenFile, wasm }: Command) {
     else if (status === "rejected") say({ on: "rejected", reason });
     else if (status !== "closed") say({ on: "disconnected" });
   });
+  client.onAnnouncement(({ text, restartInMs = null }) =>
+    say({ on: "announced", text, restartInMs }),
+  );
   const { item, purse } = client.tables;
   const seen = () => [item.size, purse.rows().reduce((sum, { gold }) => sum + gold, 0)];
   for (const [table, rows] of watched()) {

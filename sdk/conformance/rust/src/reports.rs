@@ -79,6 +79,10 @@ pub fn watch(game: &mut Replica) {
         Status::Rejected(reason) => report(json!({ "on": "rejected", "reason": reason })),
         _ => {}
     });
+    game.on_announcement(|_, it| {
+        let restart_in_ms = it.restart_in.map(|left| left.as_millis() as u64);
+        report(json!({ "on": "announced", "text": it.text, "restartInMs": restart_in_ms }));
+    });
     game.on_error(|_, error| panic!("{error}"));
 }
 

@@ -33,6 +33,11 @@ test("circles move on the page, and begin to collide while it is open", async (t
   assert.deepEqual([await text("count"), await text("status")], ["400", "connected"]);
   await shoot("circles-v2.png");
 
+  await server.post("/v1/broadcast", { text: "<b>Back</b> soon", restart_in_s: 600 });
+  await until("a banner shows", async () => (await text("broadcast")) === "<b>Back</b> soon");
+  await until("it counts down", async () => /^Restart in 5\d\d s$/.test(await text("restart")));
+  await shoot("circles-banner.png");
+
   await page.evaluate(`document.querySelector("button").value = 20000`);
   await page.locator("button").first().click();
   await until("a refusal is shown", async () => /room for 9600 more/.test(await text("problem")));

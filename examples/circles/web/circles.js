@@ -6,6 +6,8 @@ import { connect } from "/sdk/worldkeep.js";
 const BOX_SIDE = 1024;
 /** How long a circle glows after a collision. */
 const GLOW_MS = 400;
+/** How long a broadcast is shown, and a restart that has not come. */
+const BANNER_MS = 20_000;
 const ADD_CIRCLES = { name: "add_circles", params: [{ name: "n", type: "u32" }] };
 
 const world = connect({ world: "circles" });
@@ -18,7 +20,23 @@ const element = (id) => document.getElementById(id);
 world.onStatus((status, reason) => {
   element("status").className = status;
   element("status").textContent = reason ? `${status}: ${reason}` : status;
+  if (status !== "reconnecting") restartAt = -Infinity;
 });
+
+let broadcast = { text: "", at: 0 };
+let restartAt = -Infinity;
+world.onAnnouncement(({ text, restartInMs }) => {
+  broadcast = { text, at: performance.now() };
+  restartAt = broadcast.at + (restartInMs ?? -Infinity);
+});
+
+function showBanner(now) {
+  const show = (id, text) => element(id).textContent === text || (element(id).textContent = text);
+  const left = Math.ceil((restartAt - now) / 1000);
+  const countdown = left > 0 ? `Restart in ${left} s` : "Restarting…";
+  show("broadcast", now < broadcast.at + BANNER_MS ? broadcast.text : "");
+  show("restart", now < restartAt + BANNER_MS ? countdown : "");
+}
 
 for (const button of document.querySelectorAll("button")) {
   button.onclick = async () => {
@@ -50,6 +68,7 @@ setInterval(() => {
 requestAnimationFrame(function draw(now) {
   requestAnimationFrame(draw);
   world.poll();
+  showBanner(performance.now());
   const canvas = element("box");
   const side = Math.round(canvas.clientWidth * devicePixelRatio);
   if (canvas.width !== side) canvas.width = canvas.height = side;

@@ -4,6 +4,7 @@ import { listenToKeys, play, start } from "./controls.js";
 import { attempt, call, loaded, myEntity, world } from "./game.js";
 import { middleOf } from "./land.js";
 import { canvas, draw, pointAt } from "./scene.js";
+import { showBanner } from "./ui/banner.js";
 import { showDialogs } from "./ui/dialogs.js";
 import { refreshPanels } from "./ui/dom.js";
 import { showHud } from "./ui/hud.js";
@@ -19,6 +20,8 @@ world.onStatus((status, reason) => {
   if (status === "connected") link.textContent = "";
   else link.textContent = `${status === "rejected" ? "Turned away" : "Reconnecting"}: ${reason}`;
 });
+
+showBanner();
 
 join.onsubmit = (event) => {
   event.preventDefault();

@@ -58,12 +58,16 @@ export class Api {
     init.signal?.throwIfAborted();
     return parseExactly(text) as T;
   }
+
+  post<T>(path: string, body?: Json): Promise<T> {
+    return this.json(path, { method: "POST", body: JSON.stringify(body) });
+  }
 }
 
 /** The routes of one world. */
 export class WorldApi {
   constructor(
-    private readonly api: Api,
+    readonly server: Api,
     readonly name: string,
   ) {}
 
@@ -72,15 +76,15 @@ export class WorldApi {
   }
 
   get<T>(rest: string, signal: AbortSignal): Promise<T> {
-    return this.api.json(this.path(rest), { signal });
+    return this.server.json(this.path(rest), { signal });
   }
 
   post<T>(rest: string, body?: Json): Promise<T> {
-    return this.api.json(this.path(rest), { method: "POST", body: JSON.stringify(body) });
+    return this.server.post(this.path(rest), body);
   }
 
   async file(rest: string): Promise<Blob> {
-    return (await this.api.send(this.path(rest))).blob();
+    return (await this.server.send(this.path(rest))).blob();
   }
 
   sql(
@@ -89,6 +93,6 @@ export class WorldApi {
   ): Promise<Result> {
     const query = new URLSearchParams({ types: "true", ...(at ? { at } : {}) });
     const body = JSON.stringify({ sql, parameters });
-    return this.api.json(this.path(`/sql?${query}`), { method: "POST", body, signal });
+    return this.server.json(this.path(`/sql?${query}`), { method: "POST", body, signal });
   }
 }

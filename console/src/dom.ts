@@ -43,14 +43,14 @@ export function select(
 
 /** Keeps the choice if it is still on offer, and does not disturb a list that is open. */
 export function setOptions(element: HTMLSelectElement, options: (readonly [string, string])[]) {
-  const { value: chosen } = element;
+  const chosen = element.selectedOptions[0]?.value;
   element.length = Math.min(element.length, options.length);
   options.forEach(([value, label], at) => {
     const option = element.options[at] ?? element.appendChild(h("option"));
     option.value = value;
     setText(option, label);
   });
-  if (options.some(([value]) => value === chosen)) element.value = chosen;
+  if (options.some(([value]) => value === chosen)) element.value = chosen!;
 }
 
 export function toggle(label: string, checked: boolean, onchange: (on: boolean) => void) {

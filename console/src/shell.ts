@@ -7,6 +7,7 @@ import { button, empty, fill, h, icon, messageOf, select, setOptions, setText } 
 import { whole } from "./format.js";
 import { Link } from "./link.js";
 import { map } from "./map/view.js";
+import { players } from "./players/view.js";
 import type { Schema } from "./schema.js";
 import { Turns, repeat } from "./tasks.js";
 import { backups } from "./views/backups.js";
@@ -23,6 +24,7 @@ const VIEWS: [name: string, view: View, outline: string][] = [
   ["Tables", tables, "M4 5h16v14H4zm0 5h16M10 10v9"],
   ["SQL", sql, "m5 7 5 5-5 5m8 0h6"],
   ["Reducers", reducers, "M13 3 5 14h6l-1 7 8-11h-6z"],
+  ["Players", players, "M12 4a4 4 0 1 0 0 8 4 4 0 0 0 0-8M4 20c1-7 15-7 16 0"],
   ["Logs", logs, "M5 6h14M5 12h14M5 18h9"],
   ["Backups", backups, "M4 5h16v4H4zm1 4v10h14V9m-9 4h4"],
 ];

@@ -54,7 +54,10 @@ impl Sighting {
                 format!("{file} is open for writing (if it always is, give --stays-open)")
             }
             (None, Some(file)) => {
-                format!("{} keeps changing (if it always does, give --unwatched)", file.display())
+                format!(
+                    "{} keeps changing (if it always does, give --unwatched or a shorter --quiet)",
+                    file.display()
+                )
             }
             (None, None) => "the folder keeps changing".into(),
         }
@@ -100,6 +103,13 @@ impl Keeper {
         let is_strict = state.has_crashed && self.shrink_percent < 100;
         let percent =
             self.shrink_percent.min(if is_strict { SHRINK_PERCENT_AFTER_CRASH } else { 100 });
+        // Sizes compare only under the patterns with which they were taken.
+        let as_before = state
+            .folder
+            .as_ref()
+            .filter(|old| **old != self.folder)
+            .and_then(|old| old.list().ok());
+        let inventory = as_before.as_ref().unwrap_or(inventory);
         let world = native::lost_world(&self.folder.path, &state.worlds);
         state
             .measure

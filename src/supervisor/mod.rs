@@ -17,6 +17,7 @@ mod process;
 pub mod profile;
 mod running;
 pub mod saves;
+mod saving;
 pub mod socket;
 mod starting;
 mod state;
@@ -40,7 +41,7 @@ use self::game::Game;
 use self::input::Input;
 use self::keeper::Keeper;
 pub use self::native::Serving;
-pub use self::offline::Offline;
+pub use self::offline::{Offline, unpack_elsewhere};
 use self::process::Tree;
 use self::profile::Profile;
 use self::saves::{Backup, Folder, Kind, Shelf};
@@ -50,7 +51,7 @@ use crate::times::written;
 
 /// How often a wait looks at the processes, the signals and the clock.
 const TICK: Duration = Duration::from_millis(50);
-/// A server that has stayed up for this long is not in a crash loop.
+/// A server that has been healthy for this long is not in a crash loop.
 const STABLE_AFTER: Duration = Duration::from_secs(10 * 60);
 
 pub struct Settings {
@@ -116,6 +117,7 @@ pub struct Supervisor {
     is_ending: bool,
     /// Crashes with no stable run between them.
     crashes: u32,
+    healthy_since: Option<Instant>,
     /// A backup to put back once the server has stopped.
     to_restore: Option<Backup>,
     /// Who waits to hear that the server is healthy again.
@@ -126,7 +128,10 @@ pub struct Supervisor {
 
 impl Supervisor {
     pub fn new(settings: Settings) -> Result<Self> {
-        let signals = Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2])?;
+        // One that is ignored, as by `nohup`, stays so, for the server too.
+        let forwarded =
+            [SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2].into_iter().filter(|&it| !process::is_ignored(it));
+        let signals = Signals::new(forwarded.chain([SIGINT, SIGTERM]))?;
         let given = Triggers::new(settings.thresholds.clone())?;
         let (control, requests) = Control::new();
         let alerts = Alerts::new(control.clone(), settings.name.clone(), settings.webhook.clone())?;
@@ -166,6 +171,7 @@ impl Supervisor {
             held: Vec::new(),
             is_ending: false,
             crashes: 0,
+            healthy_since: None,
             to_restore: None,
             waiting: None,
             alerts,
@@ -206,8 +212,7 @@ impl Supervisor {
 
     /// False if the supervisor's work is done.
     fn recover_from(&mut self, ending: Ending) -> Result<bool> {
-        let run = self.ledger.state.run.as_ref();
-        if run.is_some_and(|run| crate::times::since(run.started_ms) >= STABLE_AFTER) {
+        if self.healthy_since.take().is_some_and(|since| since.elapsed() >= STABLE_AFTER) {
             self.crashes = 0;
         }
         let has_crashed = matches!(ending, Ending::Crashed(_));

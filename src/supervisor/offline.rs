@@ -8,7 +8,27 @@ use anyhow::{Context, Result, ensure};
 use super::keeper::Keeper;
 use super::process::Tree;
 use super::saves::{Backup, Folder, Shelf};
-use super::state::Ledger;
+use super::state::{Ledger, supervised_folder};
+
+/// A drill, or a look at an old world, which leaves the supervised save and its server alone.
+/// `None` if `to` is not elsewhere.
+pub fn unpack_elsewhere(
+    state_dir: &Path,
+    shelf: &Shelf,
+    name: &str,
+    to: &Path,
+) -> Result<Option<Backup>> {
+    if supervised_folder(state_dir).is_none_or(|own| own.path == to) {
+        return Ok(None);
+    }
+    let (folder, shown) = (Folder { path: to.into(), ..Folder::default() }, to.display());
+    ensure!(
+        folder.list()?.entries.is_empty(),
+        "{shown} is not the save that these are backups of, and is not empty"
+    );
+    let backup = shelf.find(name)?;
+    backup.put_back(&folder).map(|()| Some(backup))
+}
 
 /// A stopped server's save. No supervisor can start while this is held.
 pub struct Offline {
@@ -52,21 +72,7 @@ impl Offline {
     /// Gives the backup, and the copy of what it replaced.
     pub fn restore(&mut self, name: &str) -> Result<(Backup, Option<Backup>)> {
         let backup = self.keeper.shelf.find(name)?;
-        let own =
-            self.ledger.state.folder.as_ref().is_none_or(|it| it.path == self.keeper.folder.path);
-        if own {
-            return self
-                .keeper
-                .restore(&mut self.ledger, &backup)
-                .map(|replaced| (backup, replaced));
-        }
-        // A drill, or a look at an old world: the supervised save and its state stay as they are.
-        let (folder, shown) = (&self.keeper.folder, self.save_dir().display());
-        ensure!(
-            folder.list()?.entries.is_empty(),
-            "{shown} is not the save that these are backups of, and is not empty"
-        );
-        backup.put_back(folder).map(|()| (backup, None))
+        self.keeper.restore(&mut self.ledger, &backup).map(|replaced| (backup, replaced))
     }
 
     /// Takes the save as it is, however it has shrunk. It must still pass any check.

@@ -111,19 +111,12 @@ impl Supervisor {
     /// A backup while the server stays up.
     pub(super) fn back_up_running(&mut self, tree: &mut Tree) -> Result<Backup> {
         let is_worldkeep = self.keeper.as_ref().context(NO_SAVE_DIR)?.worldkeep.is_some();
-        let (phase, actions) = (self.control.status().phase, self.settings.profile.actions.clone());
-        let ask = |it: &mut Self, tree: &Tree, action: &Option<_>| {
-            let mut ask =
-                |action| it.game.ask(action, Words::default(), tree, GAME_ANSWER_TIME_MAX);
-            action.iter().try_for_each(|action| ask(action).map(drop))
-        };
-        let backup = ask(self, tree, &actions.pause_saves).and_then(|()| match is_worldkeep {
+        let phase = self.control.status().phase;
+        let backup = self.pause_saves(tree).and_then(|()| match is_worldkeep {
             true => self.copy_worldkeep(),
             false => self.copy_between_saves(tree),
         });
-        if let Err(why) = ask(self, tree, &actions.resume_saves) {
-            self.alerts.raise("saves_paused", &format!("the server may not be saving: {why:#}"));
-        }
+        self.resume_saves(tree);
         self.enter(phase);
         backup.inspect_err(|why| {
             self.alerts.raise("backup_failed", &format!("no backup was taken: {why:#}"))

@@ -10,6 +10,7 @@ use super::control::Phase;
 use super::game::{self, Words};
 use super::process::{End, Tree};
 use super::state::Step;
+use super::stopping::{LEFTOVER_GRACE, RESTARTING};
 use super::{Ending, Supervisor, TICK};
 use crate::times::{now_ms, since, written};
 
@@ -40,7 +41,7 @@ impl Supervisor {
     /// Returns when none of the server's processes is left.
     pub(super) fn attend(&mut self, mut tree: Tree) -> Ending {
         let ending = self.watch(&mut tree);
-        self.clear_up(&mut tree);
+        self.clear_up(&mut tree, LEFTOVER_GRACE);
         _ = self.input.drain();
         if !self.is_ending {
             self.ledger.state.restarts += 1;
@@ -93,7 +94,7 @@ impl Supervisor {
             self.forward_signals(tree);
             if let Some(what) = self.watch_health(tree, &mut watch) {
                 self.alerts.raise("unhealthy", &format!("stopping the server, which {what}"));
-                self.stop_regardless(tree, "The server is restarting.");
+                self.stop_regardless(tree, RESTARTING);
                 return Ending::Crashed(what);
             }
             if let Some(reason) = self.restart_due(&mut watch, memory_bytes) {
@@ -202,14 +203,13 @@ impl Supervisor {
                 .then(|| format!("{what} {} ({why:#})", written(limit)));
         }
         let players = actions.players.as_ref().and_then(|it| game::count(it, &ask(it).ok()?));
-        if !watch.is_up {
-            // The last supervisor may have been killed in the midst of a backup.
-            actions.resume_saves.iter().for_each(|action| _ = ask(action));
-        }
         self.control.update(|status| status.players = players);
         (watch.failing_since, watch.next_health) = (None, Instant::now() + times.health_every);
         if !std::mem::replace(&mut watch.is_up, true) {
             tracing::info!("the server is healthy");
+            // The last supervisor may have been killed in the midst of a backup.
+            self.resume_saves(tree);
+            self.healthy_since = Some(Instant::now());
             self.enter(Phase::Running);
             self.answer(Ok("the server is up and healthy".into()));
         }

@@ -8,12 +8,25 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
+use std::sync::RwLock;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use worldkeep::limits::{GAME_ANSWER_BYTES_MAX, GAME_ANSWER_TIME_MAX};
 
 use super::control::{Control, Order};
+
+/// Held by each thread that owes an answer.
+static ANSWERING: RwLock<()> = RwLock::new(());
+
+/// Waits a moment for the last answers to leave, before the process ends.
+pub fn finish() {
+    let began = Instant::now();
+    while ANSWERING.try_write().is_err() && began.elapsed() < GAME_ANSWER_TIME_MAX {
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
 
 /// Through the open folder, since the path of a socket may have only 107 bytes.
 fn at_socket<T>(dir: &Path, open: impl FnOnce(&str) -> std::io::Result<T>) -> std::io::Result<T> {
@@ -48,7 +61,8 @@ pub(super) fn listen(dir: &Path, control: Control) -> Result<()> {
 
 fn answer(mut stream: &UnixStream, control: &Control) -> Result<()> {
     stream.set_read_timeout(Some(GAME_ANSWER_TIME_MAX))?;
-    let answer = match serde_json::from_value::<Option<Order>>(read_line(stream)?) {
+    let (line, _answering) = (read_line(stream)?, ANSWERING.read());
+    let answer = match serde_json::from_value::<Option<Order>>(line) {
         Ok(None) => json!(control.status()),
         Ok(Some(order)) => match control.order(order) {
             Ok(done) => json!({ "done": done }),

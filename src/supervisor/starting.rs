@@ -2,14 +2,17 @@
 
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use super::control::Phase;
-use super::process::{Record, Tree, errand};
+use super::process::{self, Record, Tree, errand};
 use super::saves::Kind;
 use super::state::{Run, Step};
 use super::{Serving, Supervisor};
 use crate::times::now_ms;
+
+/// Marks the processes that run on a save, for supervisors that do not share a state folder.
+const SAVE_VARIABLE: &str = "WORLDKEEP_SUPERVISED_SAVE";
 
 impl Supervisor {
     /// The server that an earlier supervisor left running.
@@ -21,13 +24,14 @@ impl Supervisor {
                 "taken_over",
                 "the last supervisor was killed; its server is still up, and is taken over",
             );
-        } else if run.step == Step::AskedToExit {
-            self.ledger.note(|state| state.run = None);
-        } else {
-            self.alerts.raise("crash", "the server ended while no supervisor was running");
-            self.ledger.note(|state| (state.run, state.has_crashed) = (None, true));
+            return tree;
         }
-        tree
+        if run.step != Step::AskedToExit {
+            self.alerts.raise("crash", "the server ended while no supervisor was running");
+        }
+        // Even if it had been asked to exit, nobody saw its last save finish.
+        self.ledger.note(|state| (state.run, state.has_crashed) = (None, true));
+        None
     }
 
     /// Carries out any restore, checks the save and backs it up. An error says why the server may
@@ -90,8 +94,14 @@ impl Supervisor {
         command.args(arguments).stdin(self.input.for_server()?);
         errand::PRIVATE_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
         let mut run = Run { processes: Record::new()?, started_ms: now_ms(), step: Step::Running };
-        // If this cannot be written, the next supervisor would start a second server on the save.
-        self.ledger.update(|state| state.run = Some(run.clone()))?;
+        if let Some(keeper) = &self.keeper {
+            let dir = keeper.folder.path.display().to_string();
+            if let Some(pid) = process::find_with_variable(&format!("{SAVE_VARIABLE}={dir}")) {
+                bail!("process {pid}, which another supervisor started, is running on {dir}");
+            }
+            command.env(SAVE_VARIABLE, dir);
+        }
+        self.ledger.note(|state| state.run = Some(run.clone()));
         let started = Tree::start(run.processes, &mut command);
         let tree = (started.inspect_err(|_| self.ledger.note(|state| state.run = None)))
             .with_context(|| format!("cannot run `{}`", program.to_string_lossy()))?;

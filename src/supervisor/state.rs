@@ -116,6 +116,11 @@ impl Ledger {
     }
 }
 
+/// The save that is supervised from this state folder. It takes no lock.
+pub fn supervised_folder(dir: &Path) -> Option<Folder> {
+    read(&dir.join(FILE)).ok()?.folder
+}
+
 fn read(path: &Path) -> Result<State> {
     let value: Value = match fs::read(path) {
         Err(why) if why.kind() == ErrorKind::NotFound => return Ok(State::default()),

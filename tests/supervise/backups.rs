@@ -76,6 +76,25 @@ fn crashes_never_push_out_the_last_good_backup() {
 }
 
 #[test]
+fn a_burst_of_restarts_leaves_the_last_backup_of_each_recent_day() {
+    let host = with_world();
+    let name = |days: i64, time: &str| {
+        let day = jiff::Timestamp::now() - jiff::SignedDuration::from_hours(24 * days);
+        format!("{}T{time}.000Z-good", day.strftime("%Y%m%d"))
+    };
+    let old = [name(2, "200000"), name(2, "100000"), name(5, "100000"), name(9, "100000")];
+    old.iter().for_each(|name| host.write(&format!("save-backups/{name}.tar.zst"), ""));
+    assert_eq!(run(&host, &["--backup-keep", "1"], "echo more >> save/Level.sav"), 0);
+    assert_eq!(host.backup_names("good")[1..], [old[0].clone(), old[2].clone()]);
+}
+
+#[test]
+fn a_change_of_patterns_is_not_taken_for_a_loss() {
+    let host = with_world();
+    assert_eq!(run(&host, &["--unwatched", "players"], ""), 0);
+}
+
+#[test]
 fn a_restore_gives_back_just_what_was_there_and_keeps_what_it_replaces() {
     let host = Host::new("signals");
     let long = format!("save/{}/é \"x\"\n.sav", "deep/".repeat(40));
@@ -169,6 +188,8 @@ fn a_running_game_is_backed_up_between_saves_and_restored_through_its_supervisor
     host.order(&["backup"]).unwrap();
     assert_eq!(host.saved_coins(), Some(2));
 
+    host.backups(&["--restore", &first, "--save-dir", "drill"]).unwrap();
+    assert!(host.path("drill/Level.sav").exists() && host.starts().len() == 2);
     host.backups(&["--restore", &first]).unwrap();
     assert_eq!(host.starts().iter().map(|start| start.coins).collect::<Vec<_>>(), [1, 2, 2]);
     assert_eq!(host.backup_names("replaced").len(), 1);

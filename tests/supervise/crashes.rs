@@ -74,7 +74,7 @@ fn a_crash_in_mid_write_halts_before_the_game_can_replace_its_world() {
 #[test]
 fn a_server_that_stops_answering_is_restarted() {
     let host = Host::new("palworld-rcon");
-    let _supervisor = host.supervise(&["--unhealthy-after", "500ms"]);
+    let _supervisor = host.supervise(&["--unhealthy-after", "500ms", "--exit-timeout", "2s"]);
     host.in_phase("running");
     host.order(&["restart"]).unwrap();
     host.tell("hang");

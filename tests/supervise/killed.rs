@@ -12,6 +12,8 @@ fn the_next_supervisor_takes_over_the_running_server_and_a_second_is_refused() {
     host.in_phase("running");
     assert_eq!(host.supervise(&[]).wait(), 1);
     assert!(host.read("log").contains("another supervisor is running"));
+    assert_eq!(host.supervise(&["--backup-dir", "other"]).wait(), 75);
+    assert!(host.read("log").contains("which another supervisor started"));
     drop(first);
     assert!(host.backups(&["--accept"]).unwrap_err().contains("still running"));
 

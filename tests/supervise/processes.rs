@@ -28,6 +28,32 @@ fn a_game_behind_a_start_script_is_measured_and_stopped_safely() {
 }
 
 #[test]
+fn a_game_that_crashes_in_its_last_save_behind_a_script_is_not_started_on_it() {
+    let host = Host::new("signals");
+    let flags = ["--save-dir", "save", "--quiet", "100ms"];
+    let supervisor =
+        host.supervise_command(&flags, &["sh", "-c", &format!("{}; true", game_line())]);
+    host.event("start", 1);
+    host.order(&["restart"]).unwrap();
+    host.event("start", 2);
+    host.tell("crash in mid-write");
+    assert!(host.order(&["restart"]).unwrap_err().contains("has shrunk"));
+    assert_eq!((supervisor.wait(), host.starts().len()), (75, 2));
+}
+
+#[test]
+fn a_script_that_passes_term_on_is_not_seconded() {
+    let host = Host::new("signals");
+    let game = "trap 'echo TERM >> heard; n=20' TERM; n=3000; touch up; while [ $((n-=1)) -gt 0 ]; do sleep 0.1; done";
+    host.write("game.sh", game);
+    let script = "trap 'kill $!' TERM; sh game.sh & wait";
+    let supervisor = host.supervise_command(&["--state-dir", "state"], &["sh", "-c", script]);
+    until("the game", || host.path("up").exists().then_some(()));
+    supervisor.stop();
+    assert_eq!(host.read("heard"), "TERM\n");
+}
+
+#[test]
 fn a_game_that_its_script_leaves_as_a_daemon_is_followed() {
     let host = Host::new("signals");
     let script = format!("setsid {} &", game_line());

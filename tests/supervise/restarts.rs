@@ -59,7 +59,8 @@ fn each_profile_counts_down_saves_waits_exits_and_starts_in_that_order() {
         assert_eq!(host.in_phase("running")["players"], 3, "{dialect}");
         host.order(&["restart"]).unwrap();
 
-        let events: Vec<_> = host.events().into_iter().filter(|it| it != "save-on").collect();
+        let events: Vec<_> =
+            host.events().into_iter().filter(|it| !it.starts_with("save-o")).collect();
         assert_eq!(events[1..5], [notice, "save begins", "save ends", "exit"], "{dialect}");
         let status = host.order(&["status"]).unwrap();
         assert_eq!((&status["phase"], &status["restarts"]), (&"running".into(), &1.into()));
@@ -143,6 +144,21 @@ fn a_save_that_fails_its_check_leaves_the_only_sound_world_running() {
     std::fs::remove_file(host.path("spoil")).unwrap();
     host.order(&["restart"]).unwrap();
     assert_eq!(host.starts().len(), 2);
+    host.assert_nothing_lost();
+}
+
+#[test]
+fn a_save_that_comes_out_short_calls_the_restart_off() {
+    let host = Host::new("palworld");
+    let _supervisor = host.supervise(&[]);
+    host.in_phase("running");
+    host.order(&["restart"]).unwrap();
+    host.tell("disk full");
+    assert!(host.order(&["restart"]).unwrap_err().contains("has shrunk"));
+
+    std::fs::remove_file(host.path("disk full")).unwrap();
+    host.order(&["restart"]).unwrap();
+    assert_eq!(host.starts().len(), 3);
     host.assert_nothing_lost();
 }
 

@@ -74,6 +74,9 @@ fn write_save(habits: &Habits, (name, coins): &(String, u64)) {
     if !fs::exists("spoil").unwrap() {
         file.write_all(b"END\n").unwrap();
     }
+    if fs::exists("disk full").unwrap() {
+        file.set_len(0).unwrap();
+    }
     drop(file);
     event("save ends");
     IS_WRITING.store(false, SeqCst);

@@ -8,7 +8,7 @@ use super::places::Places;
 use crate::cli::{Output, Reported};
 use crate::supervisor::control::Order;
 use crate::supervisor::saves::Shelf;
-use crate::supervisor::{Offline, socket};
+use crate::supervisor::{Offline, socket, unpack_elsewhere};
 
 /// List, verify and restore the backups that `supervise` has taken of a save folder
 #[derive(clap::Args)]
@@ -32,6 +32,12 @@ pub fn run(Args { places, verify, restore, accept }: Args, output: Output) -> Re
     let (shelf, state_dir) = (Shelf { dir }, places.state_dir()?.unwrap_or_default());
     if restore.is_none() && !accept {
         return list(&shelf, verify, output);
+    }
+    if let (Some(name), Some(to)) = (&restore, places.save_dir()?)
+        && let Some(backup) = unpack_elsewhere(&state_dir, &shelf, name, &to)?
+    {
+        let text = format!("{} is unpacked in {}", backup.name, to.display());
+        return output.print(&json!({ "restored": backup.name, "replaced": null }), &text);
     }
     match (Offline::open(&state_dir, shelf, places.save_dir()?)?, restore) {
         (None, Some(backup)) => {

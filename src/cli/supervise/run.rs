@@ -14,7 +14,7 @@ use super::places::Places;
 use crate::cli::{Cli, settings};
 use crate::supervisor::control::{Control, Phase, Thresholds};
 use crate::supervisor::profile::{self, Means, Profile};
-use crate::supervisor::{Settings, Supervisor, Times};
+use crate::supervisor::{Settings, Supervisor, Times, socket};
 use crate::systemd;
 use crate::times::duration;
 
@@ -149,7 +149,9 @@ fn time_of_day(text: &str) -> Result<Time, String> {
 pub fn run(args: Args) -> Result<()> {
     let supervisor = Supervisor::new(args.into_settings()?)?;
     report_to_systemd(supervisor.control())?;
-    supervisor.run()
+    let ended = supervisor.run();
+    socket::finish();
+    ended.inspect_err(|why| systemd::status(&format!("{why:#}")))
 }
 
 impl Args {

@@ -4,5 +4,5 @@ pub mod errand;
 mod procfs;
 mod tree;
 
-pub use procfs::FileId;
+pub use procfs::{FileId, find_with_variable, is_ignored};
 pub use tree::{End, Record, Tree, files_written_by_anyone};

@@ -5,6 +5,7 @@ use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 use serde::{Deserialize, Serialize};
+use signal_hook::consts::SIGTERM;
 
 /// One process of this boot. The kernel uses a number again, but not with the same start.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -21,6 +22,7 @@ pub struct Process {
     pub group: i32,
     /// It has ended, and waits for its parent to hear of it.
     pub has_ended: bool,
+    pub handles_term: bool,
 }
 
 /// A file's device and inode.
@@ -49,7 +51,26 @@ fn parse_stat(pid: i32, stat: &str) -> Option<Process> {
         group: fields[2].parse().ok()?,
         // A process whose first thread alone has ended is shown as a zombie too.
         has_ended: matches!(fields[0], "Z" | "X") && threads <= 1,
+        handles_term: fields.get(31)?.parse().is_ok_and(|caught| has_signal(caught, SIGTERM)),
     })
+}
+
+fn has_signal(mask: u64, signal: i32) -> bool {
+    mask >> (signal - 1) & 1 == 1
+}
+
+/// Whether this process ignores a signal.
+pub fn is_ignored(signal: i32) -> bool {
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status
+        .lines()
+        .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    mask.is_some_and(|mask| has_signal(mask, signal))
+}
+
+/// Some process that [`has_variable`].
+pub fn find_with_variable(assignment: &str) -> Option<i32> {
+    all().ok()?.iter().map(|process| process.id.pid).find(|&pid| has_variable(pid, assignment))
 }
 
 /// Whether it was started with this `NAME=value` in its environment.
@@ -104,11 +125,11 @@ mod tests {
 
     #[test]
     fn a_name_cannot_pass_for_other_fields() {
-        let stat = "7 (a) Z 1 (b) S 5 6 6 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 4242 0 0";
+        let stat = "7 (a) Z 1 (b) S 5 6 6 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 4242 0 0 0 0 0 0 0 0 0 0 0 16384";
         let id = ProcessId { pid: 7, start: 4242 };
         assert_eq!(
             parse_stat(7, stat),
-            Some(Process { id, parent: 5, group: 6, has_ended: false })
+            Some(Process { id, parent: 5, group: 6, has_ended: false, handles_term: true })
         );
     }
 }

@@ -41,6 +41,18 @@ pub enum End {
     Unknown,
 }
 
+impl End {
+    /// Shells and Java report the signal that stopped them as 128 more than its number.
+    fn is_orderly(self) -> bool {
+        let is_request = |signal| [Signal::TERM, Signal::INT].map(Signal::as_raw).contains(&signal);
+        match self {
+            Self::Exited(code) => code == 0 || is_request(code - 128),
+            Self::Killed(signal) => is_request(signal),
+            Self::Unknown => false,
+        }
+    }
+}
+
 impl fmt::Display for End {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
@@ -60,6 +72,7 @@ pub struct Tree {
     /// Those whose environment has been read and has no mark.
     strangers: HashSet<ProcessId>,
     end: Option<End>,
+    has_had_mishap: bool,
 }
 
 impl Tree {
@@ -70,12 +83,24 @@ impl Tree {
         let first = procfs::process(child.id() as i32)
             .ok_or_else(|| io::Error::other("/proc does not show the new process"))?;
         record.first = Some(first.id);
-        Ok(Self { record, members: vec![first], strangers: HashSet::new(), end: None })
+        Ok(Self {
+            record,
+            members: vec![first],
+            strangers: HashSet::new(),
+            end: None,
+            has_had_mishap: false,
+        })
     }
 
     /// What is left of an earlier supervisor's server, if anything.
     pub fn find(record: Record) -> Option<Self> {
-        let mut tree = Self { record, members: Vec::new(), strangers: HashSet::new(), end: None };
+        let mut tree = Self {
+            record,
+            members: Vec::new(),
+            strangers: HashSet::new(),
+            end: None,
+            has_had_mishap: false,
+        };
         (tree.record.boot == procfs::boot_id()).then(|| tree.refresh())?;
         (!tree.is_empty()).then_some(tree)
     }
@@ -112,9 +137,12 @@ impl Tree {
         // Errands are waited for on this same thread, so no zombie here is anyone else's to reap.
         for zombie in members.iter().chain(&others).filter(|it| it.has_ended && it.parent == me) {
             let reaped = sys::waitpid(Pid::from_raw(zombie.id.pid), WaitOptions::NOHANG);
-            if let (Ok(Some((_, status))), true) = (reaped, Some(zombie.id) == first) {
-                let killed = status.terminating_signal().map(End::Killed);
-                self.end = status.exit_status().map(End::Exited).or(killed);
+            let Ok(Some((_, status))) = reaped else { continue };
+            let killed = status.terminating_signal().map(End::Killed);
+            let end = status.exit_status().map(End::Exited).or(killed);
+            self.has_had_mishap |= members.contains(zombie) && !end.is_some_and(End::is_orderly);
+            if Some(zombie.id) == first {
+                self.end = end;
             }
         }
         members.retain(|member| !member.has_ended);
@@ -132,6 +160,19 @@ impl Tree {
 
     pub fn is_empty(&self) -> bool {
         self.members.is_empty()
+    }
+
+    /// Whether any process has ended badly, or may have, since [`Self::forget_mishaps`].
+    pub fn has_had_mishap(&self) -> bool {
+        self.has_had_mishap || self.end == Some(End::Unknown) && self.record.first.is_some()
+    }
+
+    pub fn forget_mishaps(&mut self) {
+        self.has_had_mishap = false;
+    }
+
+    pub fn any_handles_term(&self) -> bool {
+        self.members.iter().any(|member| member.handles_term)
     }
 
     /// From now on the server is up while any of its processes is.

@@ -15,6 +15,8 @@ use crate::private::write_private;
 const STAMP: &str = "%Y%m%dT%H%M%S%.3fZ";
 const EXTENSION: &str = ".tar.zst";
 const DRAFT: &str = ".draft";
+const DAY_MS: i64 = 24 * 3600 * 1000;
+const DAYS_KEPT: i64 = 7;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -149,10 +151,17 @@ impl Shelf {
             .with_context(|| format!("cannot write a backup in {}", self.dir.display()))
     }
 
-    /// Removes all but `keep` of the kind of `newest`, which has just been verified and stays.
+    /// Thins out those of the kind of `newest`, which has just been verified and stays. Beyond the
+    /// newest `keep`, each recent day keeps its last, so that a burst of restarts costs no history.
     pub fn rotate(&self, newest: &Backup, keep: usize) -> Result<()> {
+        let day_of = |backup: &Backup| backup.time_ms.div_euclid(DAY_MS);
         let is_older = |it: &Backup| it.kind == newest.kind && it.name != newest.name;
-        for old in self.list()?.into_iter().filter(is_older).skip(keep.saturating_sub(1)) {
+        let mut last_day = day_of(newest);
+        for (rank, old) in (1..).zip(self.list()?.into_iter().filter(is_older)) {
+            let is_last_of_day = std::mem::replace(&mut last_day, day_of(&old)) != day_of(&old);
+            if rank < keep || is_last_of_day && day_of(newest) - day_of(&old) <= DAYS_KEPT {
+                continue;
+            }
             fs::remove_file(&old.path).with_context(|| format!("cannot remove {}", old.name))?;
             _ = fs::remove_file(checksum_path(&old.path));
         }

@@ -3,6 +3,9 @@
 //! Nearness comes from where players really are, not from the cache or the server's tiers. Each
 //! input of a near player is *owed* to the observer until it holds that position or a later one.
 //! An input that never arrives is recorded with the time that was spent waiting for it.
+//!
+//! A player that leaves the game, or sight, may have steps on the way that nobody can credit to it.
+//! Those count only for as long as it was in sight.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -13,6 +16,8 @@ use super::tally::Tallies;
 
 /// The neighbours that are promised every tick.
 pub(crate) const NEAR_COUNT: usize = 50;
+/// How long the steps of a player that has gone out of sight may still arrive, and be timed.
+const PARTING_WAIT: Duration = Duration::from_secs(1);
 
 /// The observer and one other player.
 #[derive(Debug, Clone, Default)]
@@ -21,6 +26,8 @@ struct Pair {
     owed: VecDeque<u32>,
     /// The last round in which the player was near.
     near_round: Option<u32>,
+    /// Since when the player has been out of sight, if it is and still owes something.
+    parted_at: Option<Instant>,
     /// Both cover the measured window only.
     updates: u32,
     updated_at: Option<Instant>,
@@ -73,12 +80,18 @@ impl Observer {
         self.round = round;
         let (here, space) = (trails.last(self.player), trails.space(self.player));
         self.distances.clear();
-        for (other, pair) in self.pairs.iter_mut().enumerate() {
+        for other in 0..self.pairs.len() {
+            let pair = &mut self.pairs[other];
             while pair.owed.pop_front_if(|round| trails.rested(other, *round)).is_some() {}
             let distance_m2 = trails.last(other).distance_squared_m2(here);
             let shares_space = space.is_some() && trails.space(other) == space;
             if other != self.player && shares_space && distance_m2 <= self.sight_m.powi(2) {
                 self.distances.push((distance_m2, other));
+                pair.parted_at = None;
+            } else if !pair.owed.is_empty()
+                && now - *pair.parted_at.get_or_insert(now) >= PARTING_WAIT
+            {
+                self.lost(other, now, trails, tallies);
             }
         }
         if self.distances.len() > self.near_count {
@@ -133,8 +146,9 @@ impl Observer {
     }
 
     /// Notes that `mover` has left the cache, or will no longer be looked for there. That is later
-    /// news than any of its steps, so they count as seen now.
+    /// news than any of its steps, so they count as seen now, or when it went out of sight.
     pub fn lost(&mut self, mover: usize, now: Instant, trails: &Trails, tallies: &mut Tallies) {
+        let now = self.pairs[mover].parted_at.take().unwrap_or(now);
         if let Some(round) = trails.sent(mover).checked_sub(1) {
             self.discharge(mover, round, now, trails, tallies);
         }
@@ -147,6 +161,9 @@ impl Observer {
         let end = self.schedule.due(0, tallies.window.end);
         let player = self.player;
         for mover in (0..self.pairs.len()).filter(|&mover| mover != player) {
+            if self.pairs[mover].parted_at.is_some() {
+                self.lost(mover, now, trails, tallies);
+            }
             let inputs_unseen = self.discharge(mover, u32::MAX, now, trails, tallies);
             let pair = &self.pairs[mover];
             let gap_max = end.saturating_duration_since(pair.updated_at.unwrap_or(start));
@@ -281,6 +298,28 @@ mod tests {
         scene.trails.cancel(2, 0);
         let (worst, tallies) = scene.finish(900);
         assert_eq!((worst.inputs_unseen, tallies.measured.visible.count()), (0, 0));
+    }
+
+    #[test]
+    fn a_step_counts_until_it_is_seen_or_else_only_while_its_player_was_in_sight() {
+        let worst_ms = |seen_at_ms: Option<u32>| {
+            let mut scene = Scene::new(2, 600);
+            (0..6).for_each(|round| scene.play(round));
+            scene.trails.place(0, Some((7, spot(0, 5))));
+            for round in 6..600 {
+                let now = scene.at(round * 50);
+                scene.observer.open_round(round, now, &scene.trails, &mut scene.tallies);
+                (0..2).for_each(|at| scene.trails.push_rest(at));
+                seen_at_ms
+                    .into_iter()
+                    .filter(|ms| ms / 50 == round)
+                    .for_each(|ms| scene.see(0, 5, ms));
+            }
+            let (worst, tallies) = scene.finish(30_000);
+            assert_eq!((worst.inputs_unseen, tallies.measured.visible.count()), (0, 6));
+            visible_ms(&tallies, 100.0)
+        };
+        assert_eq!((worst_ms(None), worst_ms(Some(410))), (300, 410));
     }
 
     #[test]

@@ -258,6 +258,8 @@ impl<'a, G: Game> Troop<'a, G> {
                     // The other neighbours are on other hosts, whose clocks are not this one.
                     let near_count = stage.scenario.neighbours.div_ceil(stage.cast.share.of);
                     let observer = Observer::new(self.share.start + at, stage.schedule);
+                    // Positions are rounded here, and exact at the server.
+                    let sight = sight - 2.0 * stage.quantum;
                     let (observer, movers) =
                         (observer.within(near_count, sight), HashMap::default());
                     visit.watch = Some(Box::new(Watch { observer, movers }));

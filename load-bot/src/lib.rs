@@ -5,6 +5,8 @@
 //! For any other world, implement [`Game`] and [`play`] a [`Scenario`].
 
 pub mod command;
+#[doc(hidden)]
+pub mod connections;
 pub mod crowd;
 mod discovery;
 mod error;

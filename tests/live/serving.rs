@@ -117,6 +117,7 @@ fn watchers_of_busy_accounts_end_with_the_right_balances() {
         zipf: 0.0,
         clients: 2,
         in_flight: 20,
+        rate: None,
         watchers: 40,
         seconds: 1.0,
         warmup_seconds: 0.0,

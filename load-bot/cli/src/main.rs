@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 
 use clap::{Parser, Subcommand};
 use load_bot::command::{Command, Console, Outcome};
-use load_bot::{Phase, crowd, transfer};
+use load_bot::{Phase, connections, crowd, transfer};
 use serde_json::json;
 use worldkeep_client::transport::Transport;
 
@@ -22,7 +22,7 @@ struct Cli {
     console: Console,
 }
 
-// What the two fixed workloads are told.
+// What the fixed workloads are told.
 #[derive(clap::Args)]
 struct Load {
     /// quic, laminar or websocket.
@@ -63,6 +63,29 @@ enum Workload {
         #[command(flatten)]
         load: Load,
     },
+    /// Very many players spread over an empty `plaza`, each sending few inputs.
+    Connections {
+        /// The world.
+        #[arg(long, default_value = "plaza")]
+        world: String,
+        /// How many connect.
+        #[arg(long, default_value_t = 10_000)]
+        players: usize,
+        /// How many others each one sees: 0, 4 or 8.
+        #[arg(long, default_value_t = 4)]
+        neighbours: usize,
+        /// Each one's inputs a second.
+        #[arg(long, default_value_t = 1.0)]
+        input_hz: f64,
+        /// Search from that rate for the highest that holds, and measure just below it.
+        #[arg(long)]
+        search: bool,
+        /// A rate holds if 99% of inputs are acknowledged within this time.
+        #[arg(long, default_value_t = 250)]
+        hold_ms: u32,
+        #[command(flatten)]
+        load: Load,
+    },
     /// Transfers in the `bank` example, which must be seeded.
     Transfer {
         /// The world.
@@ -80,6 +103,9 @@ enum Workload {
         /// The calls that each keeps in flight.
         #[arg(long, default_value_t = 40)]
         in_flight: usize,
+        /// Offer this many calls a second, whatever the server does; --in-flight is then a bound.
+        #[arg(long)]
+        rate: Option<f64>,
         /// More connections, each subscribed by SQL to one account.
         #[arg(long, default_value_t = 0)]
         watchers: usize,
@@ -111,7 +137,31 @@ fn run(workload: Workload, console: &Console) -> Outcome {
             })?;
             Ok((json!(report), report.faults()))
         }
-        Workload::Transfer { world, accounts, zipf, clients, in_flight, watchers, load } => {
+        Workload::Connections { world, players, neighbours, input_hz, search, hold_ms, load } => {
+            let Load { transport, seconds, warmup_seconds, loss, threads, seed } = load;
+            let config = connections::Config {
+                target: console.server()?.target(transport)?,
+                world,
+                players,
+                neighbours,
+                input_hz,
+                searches: search,
+                hold_ms,
+                seconds,
+                warmup_seconds,
+                loss,
+                seed,
+                threads,
+            };
+            let report = connections::run(&config, |phase, joined| {
+                announce(phase, None);
+                if phase == Phase::Joining && joined > 0 {
+                    eprintln!("  {joined} joined");
+                }
+            })?;
+            Ok((json!(report), report.faults()))
+        }
+        Workload::Transfer { world, accounts, zipf, clients, in_flight, rate, watchers, load } => {
             let Load { transport, seconds, warmup_seconds, loss, threads, seed } = load;
             let config = transfer::Config {
                 target: console.server()?.target(transport)?,
@@ -120,6 +170,7 @@ fn run(workload: Workload, console: &Console) -> Outcome {
                 zipf,
                 clients,
                 in_flight,
+                rate,
                 watchers,
                 seconds,
                 warmup_seconds,

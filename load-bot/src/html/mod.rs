@@ -47,7 +47,8 @@ impl Page {
 
     /// Adds a table. Columns of numbers are aligned to the right.
     pub fn table(&mut self, title: &str, heads: &[&str], rows: &[Vec<String>]) {
-        let is_number = |text: &String| text.starts_with(|c: char| c.is_ascii_digit());
+        let is_number =
+            |text: &String| text.starts_with(|c: char| c.is_ascii_digit() || "-–".contains(c));
         let cell = |tag: &str, column: usize, text: &str| {
             let is_numeric = rows.iter().all(|row| row.get(column).is_some_and(is_number));
             format!("<{tag}{}>{}</{tag}>", if is_numeric { " class=n" } else { "" }, escape(text))

@@ -1,11 +1,12 @@
 //! Transfers in the `bank` example, as fast as the server will take them.
 //!
 //! The loop is closed: each client keeps a fixed number of calls in flight, and a call is due the
-//! moment that an earlier one is answered.
+//! moment that an earlier one is answered. With a rate, it is open.
 
 #[doc(hidden)]
 pub mod bank;
 mod keys;
+mod open_loop;
 mod teller;
 mod watchers;
 
@@ -18,6 +19,7 @@ use worldkeep_client::Target;
 
 use self::bank::{Bank, Clients, News};
 pub use self::keys::{digest_term, draw_pairs};
+pub use self::open_loop::Offered;
 use self::teller::{Ledger, Teller, Window};
 use self::watchers::Watched;
 use crate::error::require;
@@ -31,6 +33,8 @@ const IN_FLIGHT_MAX: usize = 65_536;
 const JOIN_WAIT: Duration = Duration::from_secs(20);
 /// The wait for the last outcomes.
 const SETTLE_WAIT: Duration = Duration::from_secs(10);
+/// The same in an open loop, which leaves every queue full.
+const DRAIN_WAIT: Duration = Duration::from_secs(60);
 /// The longest that any thread goes without looking at the others.
 const STEP: Duration = Duration::from_millis(5);
 
@@ -49,6 +53,8 @@ pub struct Config<B = Target> {
     pub clients: usize,
     /// The calls that each keeps in flight.
     pub in_flight: usize,
+    /// Calls to offer in a second, in all, whatever the server does. `in_flight` is then a bound.
+    pub rate: Option<f64>,
     /// More connections, each subscribed by SQL to one account.
     pub watchers: usize,
     /// The length of the measured window.
@@ -100,6 +106,9 @@ pub struct Report {
     pub watcher_bytes_per_s: f64,
     /// Watchers whose copy did not end as the server's row.
     pub mismatched_watchers: usize,
+    /// With a rate, what was offered and refused. Such refusals are not among the failed.
+    #[serde(flatten)]
+    pub offered: Option<Offered>,
 }
 
 impl Report {
@@ -140,6 +149,8 @@ pub fn run(config: &Config<impl Bank>, progress: impl FnMut(Phase)) -> Result<Re
     require(watchers <= CLIENTS_MAX, format!("use at most {CLIENTS_MAX} watchers"))?;
     let rule = format!("keep 1 to {IN_FLIGHT_MAX} calls in flight");
     require((1..=IN_FLIGHT_MAX).contains(&in_flight), rule)?;
+    let is_sane = config.rate.is_none_or(|rate| (1.0..=1e10).contains(&rate));
+    require(is_sane, "offer 1 to 10,000,000,000 calls a second")?;
     let stage = &Stage {
         config,
         pairs: draw_pairs(config.accounts, zipf, PAIRS, config.seed)?,
@@ -180,6 +191,7 @@ pub fn run(config: &Config<impl Bank>, progress: impl FnMut(Phase)) -> Result<Re
         watcher_updates_per_s: watched.iter().map(|w| w.updates).sum::<u64>() as f64 / seconds,
         watcher_bytes_per_s: watched.iter().map(|w| w.bytes).sum::<u64>() as f64 / seconds,
         mismatched_watchers: watchers - stage.watchers_matched.load(Relaxed),
+        offered: all.offers.zip(config.rate).map(|(offers, rate)| offers.report(rate, seconds)),
     })
 }
 
@@ -209,7 +221,8 @@ fn lead(stage: &Stage<'_, impl Bank>, mut progress: impl FnMut(Phase)) -> Result
     pass(Phase::WarmingUp, window.start, &|| false)?;
     pass(Phase::Measuring, window.end, &|| false)?;
     let are_answered = || stage.clients_answered.load(Relaxed) == clients;
-    pass(Phase::Settling, window.end + SETTLE_WAIT, &are_answered)?;
+    let wait = if stage.config.rate.is_some() { DRAIN_WAIT } else { SETTLE_WAIT };
+    pass(Phase::Settling, window.end + wait, &are_answered)?;
     if watchers > 0 {
         let mut balances =
             fetch_rows(stage.config.target.watched()?, &stage.config.world, None, "account")?;
@@ -244,6 +257,10 @@ fn play<B: Bank>(stage: &Stage<'_, B>, share: std::ops::Range<usize>) -> Result<
     // Each thread starts at its own place in the table.
     let start = share.start * PAIRS / config.clients;
     let mut pairs = stage.pairs.iter().cycle().skip(start).zip((1..=100).cycle());
+    if let Some(rate) = config.rate {
+        let transfers = pairs.map(|(&(from, to), amount)| (from, to, amount));
+        return open_loop::offer((stage, share), (rate, window), clients, transfers);
+    }
     let mut tellers: Vec<_> = share.map(|_| Teller::default()).collect();
     let mut heard: Vec<_> = (0..tellers.len()).map(|at| (at, Instant::now())).collect();
     while !stage.is_over.load(Relaxed) {

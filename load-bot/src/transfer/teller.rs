@@ -7,6 +7,7 @@ use worldkeep_client::CallId;
 
 use super::bank::Transfer;
 use super::keys::digest_term;
+use super::open_loop::{Offers, is_refusal};
 use crate::Error;
 use crate::measure::Latency;
 
@@ -22,6 +23,8 @@ pub(super) struct Ledger {
     pub unanswered: u64,
     pub first_failure: Option<String>,
     pub digest: u64,
+    /// There in an open loop.
+    pub offers: Option<Offers>,
 }
 
 impl Ledger {
@@ -33,6 +36,7 @@ impl Ledger {
         self.unanswered += other.unanswered;
         self.first_failure = self.first_failure.take().or(other.first_failure);
         self.digest = self.digest.wrapping_add(other.digest);
+        other.offers.into_iter().for_each(|offers| self.offers.get_or_insert_default().add(offers));
     }
 }
 
@@ -73,6 +77,14 @@ impl Teller {
             self.oldest += 1;
         }
         self.in_flight -= 1;
+        if let (Some(offers), Err(reason)) = (&mut ledger.offers, &outcome)
+            && is_refusal(reason)
+        {
+            if now >= window.start {
+                offers.refusals.record(now - due);
+            }
+            return Ok(());
+        }
         if now >= window.start {
             ledger.latency.record(now - due);
         }
@@ -131,5 +143,20 @@ mod tests {
         assert_eq!((committed, committed_in_window, failed, unanswered), (3, 1, 1, 1));
         assert_eq!(ledger.latency.percentile_ms(99.0) as u32, 400);
         assert_eq!(ledger.digest, digest_term(0, -11).wrapping_add(digest_term(1, 11)));
+    }
+
+    #[test]
+    fn only_an_open_loop_excuses_a_refusal_and_only_for_overload() {
+        let failed_and_timed = |offers, reason: &str| {
+            let (now, mut teller) = (Instant::now(), Teller::default());
+            let mut ledger = Ledger { offers, ..Ledger::default() };
+            teller.sent((0, 1, 1), now);
+            teller.answered(CallId(0), Err(reason.into()), now, &(now..now), &mut ledger).unwrap();
+            (ledger.failed, ledger.offers.map(|offers| offers.refusals.count()))
+        };
+        let overloaded = "the server is overloaded; try again shortly";
+        assert_eq!(failed_and_timed(Some(Offers::default()), overloaded), (0, Some(1)));
+        assert_eq!(failed_and_timed(Some(Offers::default()), "poor"), (1, Some(0)));
+        assert_eq!(failed_and_timed(None, overloaded), (1, None));
     }
 }

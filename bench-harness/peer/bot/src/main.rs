@@ -117,6 +117,7 @@ fn run(cli: &Cli) -> Outcome {
                 zipf,
                 clients: 64,
                 in_flight: 40,
+                rate: None,
                 watchers: 0,
                 seconds,
                 warmup_seconds: 2.0,

@@ -102,6 +102,7 @@ pub fn measure(
 
     await_phase(&mut bot, Phase::Measuring, deadline)?;
     let first = Reading::take(server, &bot)?;
+    let bot_resident_bytes = bot.resident_bytes()?;
     let subject = match options.profile_of {
         Subject::Server => server,
         Subject::Bot => Some(*bot),
@@ -111,6 +112,7 @@ pub fn measure(
     at_edge()?;
     await_phase(&mut bot, Phase::Settling, deadline)?;
     let last = Reading::take(server, &bot)?;
+    let server_bytes = server.map(|server| [server.resident_bytes(), server.peak_bytes()]);
     at_edge()?;
     profile.map(Profile::finish).transpose()?;
 
@@ -126,6 +128,11 @@ pub fn measure(
         });
         report.set("server_cores_by_thread", Map::from_iter(threads));
     }
+    if let Some([resident, peak]) = server_bytes {
+        report.set("server_resident_bytes", resident?);
+        report.set("server_peak_bytes", peak?);
+    }
+    report.set("bot_resident_bytes", bot_resident_bytes);
     report.set("bot_cores", (last.bot_cpu_seconds - first.bot_cpu_seconds) / window_seconds);
     Ok(report)
 }

@@ -6,13 +6,11 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 pub fn describe() -> Value {
-    let memory_kb = field("/proc/meminfo", "MemTotal");
-    let memory_kb = memory_kb.and_then(|text| text.trim_end_matches(" kB").parse::<u64>().ok());
     json!({
         "arch": std::env::consts::ARCH,
         "cpu": field("/proc/cpuinfo", "model name"),
-        "cores": std::thread::available_parallelism().ok().map(usize::from),
-        "memory_mb": memory_kb.map(|kb| kb / 1024),
+        "cores": crate::cores::available(),
+        "memory_mb": bytes("/proc/meminfo", "MemTotal").map(|bytes| bytes >> 20),
         "kernel": read_to_string("/proc/sys/kernel/osrelease").ok().as_deref().map(str::trim),
     })
 }
@@ -30,6 +28,11 @@ fn mount_type<'a>(mounts: &'a str, path: &Path) -> Option<&'a str> {
     });
     // Of equally long mount points the last is on top, and that is the one this picks.
     entries.filter(|entry| path.starts_with(&entry.0)).max_by_key(|e| e.0.len()).map(|e| e.1)
+}
+
+/// A line such as `MemTotal: 12 kB` of a file in /proc.
+pub fn bytes(file: &str, name: &str) -> Option<u64> {
+    Some(field(file, name)?.trim_end_matches(" kB").parse::<u64>().ok()? << 10)
 }
 
 fn field(file: &str, name: &str) -> Option<String> {

@@ -3,6 +3,7 @@
 //! A wrong outcome exits non-zero. A slow one does not: speed is reported, never judged.
 
 mod bot;
+mod cores;
 mod hardware;
 mod modules;
 mod peer;
@@ -11,16 +12,21 @@ mod profile;
 mod report;
 mod runs;
 mod server;
+mod suite;
 mod workloads;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use anyhow::{Result, ensure};
 use clap::Parser;
 
 use crate::modules::Backend;
 use crate::profile::Subject;
+use crate::report::Report;
 use crate::workloads::Workload;
+
+const BUILD: &str = if cfg!(debug_assertions) { "debug" } else { "release" };
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -30,9 +36,19 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[command(version)]
 struct Cli {
     #[command(subcommand)]
-    workload: Workload,
+    command: Command,
     #[command(flatten)]
     options: Options,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Workload(Workload),
+    /// Workloads at a tenth of their size, at ten times it and with 350 tables, compared.
+    Growth(suite::growth::Args),
+    /// The machine, every workload, growth and a sweep over cores, in one HTML report.
+    Suite(suite::Args),
 }
 
 /// What every workload is told.
@@ -60,6 +76,19 @@ struct Options {
     /// Which process to record. An in-process workload records the harness.
     #[arg(long, global = true, default_value = "server", requires = "profile")]
     profile_of: Subject,
+    /// Multiply the workload's players, accounts, watchers, bodies or rows by this.
+    #[arg(long, global = true, default_value_t = 1.0, value_name = "F")]
+    scale: f64,
+    /// Add this many tables of mixed shapes to the workload's module.
+    #[arg(long, global = true, default_value_t = 0, value_name = "N", conflicts_with = "peer")]
+    #[arg(value_parser = clap::value_parser!(u32).range(0..=4000))]
+    tables: u32,
+    /// Also do the work of `transfer`, `sweep` or `memory` in SQLite and in plain arrays.
+    #[arg(long, global = true)]
+    baselines: bool,
+    /// Keep the server to this many cores, and the bots to the others, if there are any.
+    #[arg(long, global = true, value_name = "N")]
+    server_cores: Option<usize>,
     /// Also run on SpacetimeDB: the path of its server program, or the loopback URL of a server.
     #[arg(long, global = true, value_name = "PATH_OR_URL")]
     peer: Option<peer::Location>,
@@ -75,24 +104,40 @@ impl Options {
     }
 }
 
+fn run(command: Command, options: &Options) -> Result<Report> {
+    process::catch_interrupts()?;
+    ensure!((0.0001..=1000.0).contains(&options.scale), "--scale is from 0.0001 to 1000");
+    let hardware = hardware::describe();
+    let mut report = match command {
+        Command::Workload(mut workload) => {
+            workload.adapt(options)?;
+            options.server_cores.map(cores::reserve).transpose()?;
+            runs::run(&workload, options)?
+        }
+        Command::Growth(args) => suite::growth::run(&args, options)?,
+        Command::Suite(args) => suite::run(&args, options)?,
+    };
+    report.set("hardware", hardware);
+    report.set("build", BUILD);
+    report.set("profiled", options.profile.is_some());
+    Ok(report)
+}
+
 fn main() -> ExitCode {
-    let Cli { workload, options } = Cli::parse();
+    let Cli { command, options } = Cli::parse();
     if cfg!(debug_assertions) {
         eprintln!("warning: this is a debug build; take figures from `cargo build --release`");
     }
-    let faults = match process::catch_interrupts().and_then(|()| runs::run(&workload, &options)) {
-        Ok(mut report) => {
-            report.set("hardware", hardware::describe());
-            report.set("build", if cfg!(debug_assertions) { "debug" } else { "release" });
-            report.set("profiled", options.profile.is_some());
-            match options.json {
-                true => println!("{}", report.to_json()),
-                false => print!("{}", load_bot::tabulate(&report.to_json())),
-            }
-            report.faults
-        }
-        Err(error) => vec![format!("{error:#}")],
-    };
-    faults.iter().for_each(|fault| eprintln!("bench-harness: {fault}"));
-    if faults.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    let report = run(command, &options).unwrap_or_else(|error| Report {
+        faults: vec![format!("{error:#}")],
+        text: Some(String::new()),
+        ..Report::default()
+    });
+    match (options.json, &report.text) {
+        (true, _) => println!("{}", report.to_json()),
+        (false, Some(text)) => print!("{text}"),
+        (false, None) => print!("{}", load_bot::tabulate(&report.to_json())),
+    }
+    report.faults.iter().for_each(|fault| eprintln!("bench-harness: {fault}"));
+    if report.faults.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

@@ -16,8 +16,26 @@ pub enum Backend {
 
 /// A workspace package as WebAssembly. The first use finds a toolchain and builds it.
 pub fn build(package: &str) -> Result<Vec<u8>> {
+    build_with(package, &[])
+}
+
+/// Likewise, with `tables` more tables and the reducer `fill_extras`.
+pub fn build_widened(package: &str, tables: u32) -> Result<Vec<u8>> {
+    let folders = ["modules", "../examples"]
+        .map(|folder| format!("{}/{folder}/{package}/src", env!("CARGO_MANIFEST_DIR")));
+    let sources = folders.into_iter().find(|folder| Path::new(folder).is_dir());
+    let sources = sources.with_context(|| format!("cannot find the sources of `{package}`"))?;
+    eprintln!("building `{package}` with {tables} more tables");
+    build_with("wide", &[("WIDE_SOURCES", &sources), ("WIDE_TABLES", &tables.to_string())])
+}
+
+fn build_with(package: &str, variables: &[(&str, &str)]) -> Result<Vec<u8>> {
     let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../scripts/build-modules");
-    let built = Command::new(&script).arg(package).stderr(Stdio::inherit()).output();
+    let built = Command::new(&script)
+        .arg(package)
+        .envs(variables.iter().copied())
+        .stderr(Stdio::inherit())
+        .output();
     let built = built.with_context(|| format!("cannot run {}", script.display()))?;
     ensure!(
         built.status.success(),

@@ -14,6 +14,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use rustix::process::{Pid, Signal, kill_process, set_parent_process_death_signal};
 
+use crate::hardware;
+
 /// How often a wait looks for an interrupt.
 const WAIT_STEP: Duration = Duration::from_millis(20);
 /// Lines of a child's output that may wait to be read.
@@ -156,6 +158,12 @@ impl Running {
         let statm = std::fs::read_to_string(format!("/proc/{}/statm", self.id()))?;
         let pages: u64 = statm.split(' ').nth(1).context("statm is cut short")?.parse()?;
         Ok(pages * rustix::param::page_size() as u64)
+    }
+
+    /// The most that its resident memory has been.
+    pub fn peak_bytes(&self) -> Result<u64> {
+        hardware::bytes(&format!("/proc/{}/status", self.id()), "VmHWM")
+            .context("no peak of memory")
     }
 
     /// The user and system time of all its threads, io_uring's workers among them.

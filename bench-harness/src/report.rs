@@ -7,6 +7,8 @@ use serde_json::{Map, Value};
 pub struct Report {
     pub figures: Map<String, Value>,
     pub faults: Vec<String>,
+    /// What to show a person, if a list of the figures will not do.
+    pub text: Option<String>,
 }
 
 impl Report {

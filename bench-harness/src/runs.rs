@@ -71,8 +71,11 @@ fn ratios(ours: &Report, theirs: &Report) -> Report {
 /// Each figure's median and every fault. Of several runs, `spread` has each figure's extremes.
 fn summarise(runs: &[Report]) -> Report {
     let (figures, spread) = merge(&runs.iter().map(|run| &run.figures).collect::<Vec<_>>());
-    let mut report =
-        Report { figures, faults: runs.iter().flat_map(|r| r.faults.clone()).collect() };
+    let mut report = Report {
+        figures,
+        faults: runs.iter().flat_map(|r| r.faults.clone()).collect(),
+        text: None,
+    };
     if runs.len() > 1 {
         report.set("runs", runs.len());
         report.set("spread", spread);

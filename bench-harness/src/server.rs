@@ -6,18 +6,19 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use load_bot::ServerInfo;
 use rustix::process::Signal;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 use worldkeep_client::Data;
 use worldkeep_client::transport::Transport;
 
 use crate::modules::{self, Backend};
 use crate::process::{self, Process};
-use crate::{Options, hardware};
+use crate::{Options, cores, hardware};
 
 /// The wait for the server to be ready, which after a crash includes replaying its log.
 const START_WAIT: Duration = Duration::from_secs(300);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(120);
+const EXTRA_TABLE_ROWS: u32 = 10;
 const ANY_PORT: &str = "127.0.0.1:0";
 
 pub struct Server {
@@ -56,6 +57,7 @@ impl Server {
         let server =
             Self { process, info, world, transport, file_system, owner_token, flags, directory };
         match options.backend {
+            Backend::Wasm if options.tables > 0 => server.publish_widened(options.tables)?,
             Backend::Wasm => server.publish(&modules::build(world)?)?,
             Backend::Linked => {
                 server.request("PUT", &format!("/v1/worlds/{world}?example={world}"), &[])?
@@ -67,6 +69,17 @@ impl Server {
     /// Gives the world a module, and returns the server's report.
     pub fn publish(&self, wasm: &[u8]) -> Result<Value> {
         self.request("PUT", &format!("/v1/worlds/{}", self.world), wasm)
+    }
+
+    /// Publishes the world's module with more tables, and puts rows in each.
+    fn publish_widened(&self, tables: u32) -> Result<Value> {
+        let published = self.publish(&modules::build_widened(self.world, tables)?)?;
+        self.call("fill_extras", &json!([EXTRA_TABLE_ROWS]))?;
+        let world = self.request("GET", &format!("/v1/worlds/{}", self.world), &[])?;
+        let is_filled = |at: &u32| world["rows"][format!("extra{at}")] == EXTRA_TABLE_ROWS;
+        let filled = (0..tables).filter(is_filled).count();
+        ensure!(filled == tables as usize, "{filled} of the {tables} added tables have their rows");
+        Ok(published)
     }
 
     /// Kills the server with no warning and starts it again. Returns how long the start took.
@@ -145,7 +158,7 @@ fn launch(directory: &Path, transport: Transport, flags: &[&str]) -> Result<(Pro
     if transport == Transport::Laminar {
         command.args(["--laminar", ANY_PORT]);
     }
-    let mut process = Process::spawn("the server", &mut command)?;
+    let mut process = cores::as_server(|| Process::spawn("the server", &mut command))?;
     let line = process.line(Instant::now() + START_WAIT)?;
     let info = serde_json::from_str(&line).with_context(|| format!("the server said {line:?}"))?;
     Ok((process, info))

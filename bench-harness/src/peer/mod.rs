@@ -225,8 +225,10 @@ fn launch(program: &Path, directory: &Path) -> Result<(Process, SocketAddr)> {
     command.current_dir(directory).args(["start", "--data-dir", "data", "--non-interactive"]);
     command.args(["--jwt-pub-key-path", "key.pub", "--jwt-priv-key-path", "key"]);
     command.args(["--listen-addr", &address.to_string()]);
-    let (mut process, deadline) =
-        (Process::spawn("the peer", &mut command)?, Instant::now() + WAIT);
+    let (mut process, deadline) = (
+        crate::cores::as_server(|| Process::spawn("the peer", &mut command))?,
+        Instant::now() + WAIT,
+    );
     process.discard_output();
     while location::listener(address) != Some(*process) {
         process.fail_if_ended()?;

@@ -140,7 +140,11 @@ pub fn compare(mut report: Report, quiet: Report) -> Result<Report> {
     Ok(report)
 }
 
-fn check_odometers(report: &mut Report, players: usize, odometers: &[(u32, u64)]) -> Result<()> {
+pub fn check_odometers(
+    report: &mut Report,
+    players: usize,
+    odometers: &[(u32, u64)],
+) -> Result<()> {
     let acknowledged = report.get("inputs_committed", Value::as_u64)?;
     let (count, steps) = (odometers.len(), odometers.iter().map(|row| row.1).sum::<u64>());
     report.set("steps_recovered", steps);

@@ -1,12 +1,11 @@
 //! Which workloads run on the peer too, and its side of those that have no bots.
 
 use anyhow::{Context, Result, bail, ensure};
-use bodies::Vector;
+use bodies::{Vector, velocity_of};
 
 use super::memory::settled_bytes;
 use super::records::{Args, ROWS_PER_CALL};
 use super::recovery::STRIDE;
-use super::sweep::{BODIES, check_positions};
 use super::{Workload, crowd, median, transfer};
 use crate::Options;
 use crate::peer::{Kit, Location, Peer};
@@ -31,7 +30,7 @@ impl Workload {
                 ensure!(args.link.loss == 0.0, no_loss);
                 Box::new(|kit, options| transfer::run_on_peer(args, kit, options))
             }
-            Self::Sweep => Box::new(sweep),
+            Self::Sweep(args) => Box::new(|kit, options| sweep(args.bodies, kit, options)),
             Self::Memory(args) => Box::new(|kit, options| memory(args, kit, options)),
             Self::Recovery(args) => {
                 let rule = "`recovery` restarts the peer, so --peer needs the path of its program";
@@ -43,17 +42,21 @@ impl Workload {
     }
 }
 
-fn sweep(kit: &Kit, options: &Options) -> Result<Report> {
+fn sweep(bodies: u32, kit: &Kit, options: &Options) -> Result<Report> {
     let mut peer = Peer::start(kit, options)?;
-    peer.call("spawn", &[BODIES.into()])?;
+    peer.call("spawn", &[bodies.into()])?;
     let times_ms = peer.call_each("step_bodies", (0..SWEEP_ROUNDS).map(|_| Vec::new()))?;
     peer.crash_and_restart()?;
     let rows = peer.rows("SELECT id, x, y, z FROM body")?.into_iter();
-    let rows: Vec<_> = rows.map(|(id, x, y, z)| (id, Vector { x, y, z })).collect();
+    let is_right = |&(id, x, y, z): &(u32, f32, f32, f32)| {
+        let Vector { x: dx, y: dy, z: dz } = velocity_of(id);
+        [x, y, z] == [dx, dy, dz].map(|step| step * SWEEP_ROUNDS as f32)
+    };
+    let right = rows.filter(is_right).count();
 
     let mut report = Report::default();
-    check_positions(&mut report, &rows, SWEEP_ROUNDS);
-    report.set("bodies", BODIES);
+    report.check(right == bodies as usize, format!("{right} of {bodies} bodies are right"));
+    report.set("bodies", bodies);
     report.set("durable_ms", median(times_ms.into_iter()));
     report.set("mode", "one transaction that updates each row, with a direct index");
     peer.note("`ms` is absent: the peer has no table that keeps its rows without logging them");

@@ -1,6 +1,8 @@
 //! The world of plain rows that several workloads share.
 
 use anyhow::{Result, ensure};
+use clap::ArgAction;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::{Value, json};
 use worldkeep_client::transport::Transport;
 
@@ -16,8 +18,9 @@ pub struct Args {
     /// The number of rows.
     #[arg(long, default_value_t = 10_000_000, value_parser = clap::value_parser!(u64).range(1..=1_000_000_000))]
     pub rows: u64,
-    /// Give them random 64-bit keys, and not 0, 1, 2 and so on.
-    #[arg(long)]
+    /// Their keys: 0, 1, 2 and so on, or random 64-bit numbers.
+    #[arg(long = "keys", value_name = "KIND", default_value = "dense", action = ArgAction::Set)]
+    #[arg(value_parser = PossibleValuesParser::new(["dense", "random"]).map(|kind| kind == "random"))]
     pub random_keys: bool,
 }
 

@@ -7,8 +7,8 @@ use anyhow::Result;
 use rusqlite::Connection;
 use serde_json::{Value, json};
 
-use super::median;
 use super::records::{self, Args, WORLD};
+use super::{baselines, median};
 use crate::report::Report;
 use crate::{Options, process};
 
@@ -18,23 +18,6 @@ const QUERIES: [(&str, &str, usize); 3] = [
     ("computed_filter", "SELECT count(*) FROM record WHERE kind + amount < 400000", 1),
     ("group_by", "SELECT kind, sum(amount) FROM record GROUP BY kind ORDER BY kind", 1),
 ];
-
-fn sqlite_with(rows: u64) -> Result<Connection> {
-    let mut db = Connection::open_in_memory()?;
-    db.execute(
-        "CREATE TABLE record (id INTEGER PRIMARY KEY, kind INTEGER, amount INTEGER, noise INTEGER)",
-        [],
-    )?;
-    let filling = db.transaction()?;
-    let mut insert = filling.prepare("INSERT INTO record VALUES (?, ?, ?, ?)")?;
-    for number in 0..rows {
-        let [kind, amount, noise] = ::records::values_of(number);
-        insert.execute([number, kind, amount, noise].map(u64::cast_signed))?;
-    }
-    drop(insert);
-    filling.commit()?;
-    Ok(db)
-}
 
 fn ask_sqlite(db: &Connection, text: &str) -> Result<Value> {
     let mut query = db.prepare(text)?;
@@ -52,7 +35,7 @@ fn timed(samples: &mut Vec<f64>, ask: impl FnOnce() -> Result<Value>) -> Result<
 pub fn run(args: &Args, options: &Options) -> Result<Report> {
     let server = records::start(options, &[])?;
     args.fill(&server)?;
-    let (db, mut report) = (sqlite_with(args.rows)?, Report::default());
+    let (db, mut report) = (baselines::sqlite_with_records(*args)?, Report::default());
     let route = format!("/v1/worlds/{WORLD}/sql");
     for (name, text, rounds) in QUERIES {
         let (mut ours, mut theirs) = (Vec::new(), Vec::new());

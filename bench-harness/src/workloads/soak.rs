@@ -33,7 +33,7 @@ pub struct Args {
     #[arg(long, value_parser = clap::value_parser!(u32).range(1..=1440))]
     minutes: Option<u32>,
     #[command(flatten)]
-    game: frontier::Args,
+    pub game: frontier::Args,
 }
 
 struct Sample {

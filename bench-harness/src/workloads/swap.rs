@@ -28,7 +28,7 @@ pub fn run(args: &crowd::Args, options: &Options) -> Result<Report> {
     }
 
     let (plaza, with_mass) = (modules::build("plaza")?, modules::build("bodies-v2")?);
-    let mut server = spawned(options)?;
+    let mut server = spawned(BODIES, options)?;
     let add_column_ms = pause_ms(&server.publish(&with_mass)?)?;
     server.crash_and_restart()?;
     let weighed = server.rows::<Weighed>("body")?.iter().filter(|body| body.mass == 2.5).count();

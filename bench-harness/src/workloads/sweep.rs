@@ -20,14 +20,23 @@ pub const BODIES: u32 = 1_000_000;
 const DURABLE_ROUNDS: u32 = 21;
 const ROUNDS_MAX: u32 = 1000;
 
+#[derive(clap::Args)]
+pub struct Args {
+    /// The number of bodies.
+    #[arg(long, default_value_t = BODIES, value_parser = clap::value_parser!(u32).range(1..))]
+    pub bodies: u32,
+}
+
 /// A server with the bodies in it.
-pub fn spawned(options: &Options) -> Result<Server> {
+pub fn spawned(bodies: u32, options: &Options) -> Result<Server> {
     ensure!(
         options.backend == Backend::Wasm,
         "this workload's module is not linked into the server"
     );
     let server = Server::start(options, "bodies", Transport::Quic)?;
-    server.call("spawn", &json!([BODIES]))?;
+    for first in (0..bodies).step_by(BODIES as usize) {
+        server.call("spawn", &json!([BODIES.min(bodies - first)]))?;
+    }
     Ok(server)
 }
 
@@ -37,10 +46,10 @@ fn time_ms(work: impl FnOnce() -> Result<()>) -> Result<f64> {
     work().map(|()| started.elapsed().as_secs_f64() * 1e3)
 }
 
-pub fn run(options: &Options) -> Result<Report> {
-    let mut server = spawned(options)?;
+pub fn run(&Args { bodies }: &Args, options: &Options) -> Result<Report> {
+    let mut server = spawned(bodies, options)?;
     let part = |of: fn(Vector) -> f32| {
-        (vec![0.0; BODIES as usize], (0..BODIES).map(|id| of(velocity_of(id))).collect())
+        (vec![0.0; bodies as usize], (0..bodies).map(|id| of(velocity_of(id))).collect())
     };
     let mut arrays: [(Vec<f32>, Vec<f32>); 3] = [part(|v| v.x), part(|v| v.y), part(|v| v.z)];
     let mut plain_loop = || {
@@ -67,11 +76,11 @@ pub fn run(options: &Options) -> Result<Report> {
     profile.map(Profile::finish).transpose()?;
 
     let mut report = Report::default();
-    check_positions(&mut report, &server.rows("ghost")?, transient.len() as u32);
+    check_table(&mut report, &server, "ghost", bodies, transient.len() as u32)?;
     server.crash_and_restart()?;
-    check_positions(&mut report, &server.rows("body")?, DURABLE_ROUNDS);
+    check_table(&mut report, &server, "body", bodies, DURABLE_ROUNDS)?;
     let [plain, transient, durable] = [plain, transient, durable].map(|ms| median(ms.into_iter()));
-    report.set("bodies", BODIES);
+    report.set("bodies", bodies);
     report.set("ms", transient);
     report.set("durable_ms", durable);
     report.set("plain_array_ms", plain);
@@ -79,14 +88,21 @@ pub fn run(options: &Options) -> Result<Report> {
     Ok(report)
 }
 
-pub fn check_positions(report: &mut Report, rows: &[(u32, Vector)], steps: u32) {
-    let is_right = |&&(id, position): &&(u32, Vector)| {
-        let (Vector { x, y, z }, steps) = (velocity_of(id), steps as f32);
-        position == Vector { x: x * steps, y: y * steps, z: z * steps }
-    };
-    let right = rows.iter().filter(is_right).count();
-    report.check(
-        right == BODIES as usize,
-        format!("{right} of {BODIES} bodies are right after {steps} steps"),
+/// By SQL, since a large table is more than a client may subscribe to.
+fn check_table(
+    report: &mut Report,
+    server: &Server,
+    table: &str,
+    bodies: u32,
+    steps: u32,
+) -> Result<()> {
+    let sql = format!(
+        "SELECT count(*) FROM {table} t WHERE t.position.x = (id % 7 + 1) * {steps} \
+         AND t.position.y = (id % 5 + 1) * {steps} AND t.position.z = (id % 3 + 1) * -{steps}"
     );
+    let counted = server.request("POST", "/v1/worlds/bodies/sql", sql.as_bytes())?;
+    let right = &counted["rows"][0][0];
+    let fault = format!("{right} of {bodies} rows of `{table}` are right after {steps} steps");
+    report.check(*right == bodies, fault);
+    Ok(())
 }

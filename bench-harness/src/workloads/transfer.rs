@@ -10,51 +10,56 @@ use crate::peer::{Kit, Peer};
 use crate::report::Report;
 use crate::server::Server;
 
-const ACCOUNTS: u32 = 100_000;
 /// Ten billion of the largest transfers, so that not even the hottest account runs dry.
 const OPENING_BALANCE: i64 = 1_000_000_000_000;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The number of accounts.
+    #[arg(long, default_value_t = 100_000)]
+    pub accounts: u32,
     /// The skew of the choice of accounts; 0 is uniform.
     #[arg(long, default_value_t = 0.0)]
-    zipf: f64,
+    pub zipf: f64,
     #[command(flatten)]
     pub link: Link,
 }
 
 pub fn run(args: &Args, options: &Options) -> Result<Report> {
-    run_watched(args, 0, options)
+    run_with(args, &[], options, |_| Ok(()))
 }
 
-/// Likewise, with more connections that each subscribe to one account.
-pub fn run_watched(args: &Args, watchers: usize, options: &Options) -> Result<Report> {
+/// Likewise, with more flags for the bot. `meanwhile` runs at the start of the measured window.
+pub fn run_with(
+    args: &Args,
+    flags: &[&str],
+    options: &Options,
+    meanwhile: impl FnOnce(&Server) -> Result<()>,
+) -> Result<Report> {
     let mut server = Server::start(options, "bank", args.link.transport)?;
-    server.call("seed", &json!([ACCOUNTS, OPENING_BALANCE]))?;
-    let workload = [
-        "transfer",
-        &format!("--accounts={ACCOUNTS}"),
-        &format!("--zipf={}", args.zipf),
-        &format!("--watchers={watchers}"),
-    ];
-    let mut report = bot::drive(&server, &workload, &args.link, options, |_| Ok(()))?;
+    server.call("seed", &json!([args.accounts, OPENING_BALANCE]))?;
+    let workload =
+        ["transfer", &format!("--accounts={}", args.accounts), &format!("--zipf={}", args.zipf)];
+    let mut report =
+        bot::drive(&server, &[&workload, flags].concat(), &args.link, options, meanwhile)?;
     add_cost(&mut report)?;
+    report.set("accounts", args.accounts);
     report.set("restart_seconds", server.crash_and_restart()?.as_secs_f64());
-    check_balances(&mut report, ACCOUNTS, &server.rows("account")?)?;
+    check_balances(&mut report, args.accounts, &server.rows("account")?)?;
     Ok(report)
 }
 
 pub fn run_on_peer(args: &Args, kit: &Kit, options: &Options) -> Result<Report> {
     let mut peer = Peer::start(kit, options)?;
-    peer.call("seed", &[ACCOUNTS.into(), OPENING_BALANCE as u64])?;
+    peer.call("seed", &[args.accounts.into(), OPENING_BALANCE as u64])?;
     let workload =
-        ["transfer", &format!("--accounts={ACCOUNTS}"), &format!("--zipf={}", args.zipf)];
+        ["transfer", &format!("--accounts={}", args.accounts), &format!("--zipf={}", args.zipf)];
     let mut report = peer.drive(&workload, &args.link, options)?;
     add_cost(&mut report)?;
     if let Some(seconds) = peer.crash_and_restart()? {
         report.set("restart_seconds", seconds);
     }
-    check_balances(&mut report, ACCOUNTS, &peer.rows("SELECT id, balance FROM account")?)?;
+    check_balances(&mut report, args.accounts, &peer.rows("SELECT id, balance FROM account")?)?;
     report.set("mode", "a transaction for each transfer, with a direct index");
     Ok(peer.described(report))
 }

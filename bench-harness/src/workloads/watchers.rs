@@ -16,7 +16,7 @@ use crate::report::Report;
 pub struct Args {
     /// The number of subscribers.
     #[arg(long, default_value_t = 10_000)]
-    watchers: usize,
+    pub watchers: usize,
     #[command(flatten)]
     transfers: transfer::Args,
 }
@@ -29,10 +29,12 @@ fn fan_out_cores(report: &Report) -> Result<f64> {
 
 pub fn run(args: &Args, options: &Options) -> Result<Report> {
     let options = &crowd::one_of_two(options);
-    let alone = transfer::run_watched(&args.transfers, 0, options)?;
-    let mut report = transfer::run_watched(&args.transfers, args.watchers, options)?;
+    let alone = transfer::run(&args.transfers, options)?;
+    let watchers = format!("--watchers={}", args.watchers);
+    let mut report = transfer::run_with(&args.transfers, &[&watchers], options, |_| Ok(()))?;
     let [tps, server_cores] = ["tps", "server_cores"].map(|key| alone.get(key, Value::as_f64));
     let (tps, added_cores) = (tps?, fan_out_cores(&report)? - fan_out_cores(&alone)?);
+    report.set("fan_out_cores", added_cores);
     report.set("unwatched_tps", tps);
     report.set("tps_over_unwatched", report.get("tps", Value::as_f64)? / tps);
     report.set("fan_out_share_of_unwatched_cpu", added_cores / server_cores?);

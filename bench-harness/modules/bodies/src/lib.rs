@@ -54,7 +54,8 @@ pub fn velocity_of(id: u32) -> Vector {
 #[reducer(owner)]
 fn spawn(ctx: &Context, count: u32) -> Result<()> {
     let position = Vector { x: 0.0, y: 0.0, z: 0.0 };
-    for id in 0..count {
+    let first = ctx.db.body().count();
+    for id in first..first + count {
         let velocity = velocity_of(id);
         ctx.db.ghost().insert(Ghost { id, position, velocity })?;
         ctx.db.body().insert(Body {

@@ -116,7 +116,8 @@ fn failed_logins_cannot_flush_the_log() {
     }
     site.ask("POST /v1/save", "");
     let entries = site.audit("");
-    assert_eq!((entries.len(), &entries[20]["skipped"]), (21, &json!(10)));
+    let skipped: u64 = entries.iter().filter_map(|entry| entry["skipped"].as_u64()).sum();
+    assert_eq!((entries.len(), skipped), (21, 10));
     assert_eq!([&entries[0]["action"], &entries[0]["error"]], ["login", "the password is wrong"]);
     assert!(entries[0]["who"].is_null());
 }

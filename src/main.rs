@@ -1,6 +1,7 @@
 //! The `worldkeep` command.
 
 mod cli;
+mod fleet;
 #[path = "ops/private.rs"]
 mod private;
 mod supervisor;

@@ -11,6 +11,7 @@ mod describe;
 mod dev;
 mod doctor;
 mod exports;
+mod fleet;
 mod generate;
 mod list;
 mod logs;
@@ -20,7 +21,7 @@ mod publish;
 mod remote;
 mod rollback;
 mod saves;
-mod secret;
+pub mod secret;
 mod serve;
 mod settings;
 mod signals;
@@ -82,6 +83,7 @@ enum Command {
     List(list::Args),
     Delete(delete::Args),
     Sql(sql::Args),
+    Fleet(fleet::Args),
     #[command(flatten)]
     Saves(saves::Command),
     #[command(flatten)]
@@ -147,6 +149,7 @@ pub fn run() -> ExitCode {
             Command::List(args) => list::run(&args, output),
             Command::Delete(args) => delete::run(&args, output),
             Command::Sql(args) => sql::run(args, output),
+            Command::Fleet(args) => fleet::run(args, output),
             Command::Saves(command) => saves::run(command, output),
             Command::Travel(command) => travel::run(command, output),
             Command::Exports(command) => exports::run(command, output),

@@ -3,6 +3,7 @@
 
 mod backups;
 mod crashes;
+mod fleet;
 mod host;
 mod killed;
 mod native;

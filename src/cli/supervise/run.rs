@@ -12,6 +12,7 @@ use ureq::http::Method;
 
 use super::places::Places;
 use crate::cli::{Cli, settings};
+use crate::fleet::agent;
 use crate::supervisor::control::{Control, Phase, Thresholds};
 use crate::supervisor::profile::{self, Means, Profile};
 use crate::supervisor::{Settings, Supervisor, Times, socket};
@@ -51,6 +52,8 @@ pub struct Args {
     saves: Saves,
     #[command(flatten)]
     limits: TimeLimits,
+    #[command(flatten)]
+    fleet: agent::Flags,
 }
 
 #[derive(clap::Args)]
@@ -147,7 +150,11 @@ fn time_of_day(text: &str) -> Result<Time, String> {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let supervisor = Supervisor::new(args.into_settings()?)?;
+    let fleet = args.fleet.clone();
+    let settings = args.into_settings()?;
+    let state_dir = settings.state_dir.clone();
+    let supervisor = Supervisor::new(settings)?;
+    agent::start(&fleet, supervisor.control(), &state_dir)?;
     report_to_systemd(supervisor.control())?;
     let ended = supervisor.run();
     socket::finish();
@@ -231,7 +238,7 @@ impl Args {
             crash_limit: restarts.crash_limit.get(),
             name: self.name.unwrap_or_else(host),
             webhook: self.webhook,
-            waits_when_halted: self.stay,
+            waits_when_halted: self.stay || self.fleet.fleet.is_some(),
         })
     }
 }

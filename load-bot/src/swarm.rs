@@ -105,6 +105,9 @@ pub(crate) struct Swarm {
     pub sessions: Vec<Session>,
     /// The size of all messages so far.
     pub received_bytes: u64,
+    /// If set, a client that is lost before its welcome is listed here, and does not end the run,
+    /// provided that the server has answered some other.
+    pub unanswered: Option<Vec<usize>>,
     conns: Vec<ConnId>,
     clients_by_conn: Vec<usize>,
     /// The numbers that this thread's clients have in the whole run.
@@ -118,7 +121,7 @@ impl Swarm {
         let seed = seed.wrapping_add(share.start as u64);
         node.impair(Impairment { loss, seed, ..Impairment::default() });
         let (sessions, received_bytes, conns, clients_by_conn) = Default::default();
-        Ok(Self { node, sessions, received_bytes, conns, clients_by_conn, share })
+        Ok(Self { node, sessions, received_bytes, unanswered: None, conns, clients_by_conn, share })
     }
 
     /// Dials the clients whose turn has come, `elapsed` into the run. `greet` gets each one's
@@ -135,13 +138,30 @@ impl Swarm {
 
     /// Dials the next client.
     pub fn dial(&mut self, target: &Target, session: Session) -> Result<(), Error> {
-        let conn = self.node.connect(target)?;
-        self.clients_by_conn.resize(self.clients_by_conn.len().max(conn.index() + 1), 0);
-        self.clients_by_conn[conn.index()] = self.conns.len();
+        let conn = self.connect(target, self.conns.len())?;
         self.conns.push(conn);
         self.sessions.push(session);
         self.send(self.conns.len() - 1, Instant::now());
         Ok(())
+    }
+
+    /// Starts an unanswered client afresh.
+    pub fn redial(
+        &mut self,
+        client: usize,
+        target: &Target,
+        session: Session,
+    ) -> Result<(), Error> {
+        (self.conns[client], self.sessions[client]) = (self.connect(target, client)?, session);
+        self.send(client, Instant::now());
+        Ok(())
+    }
+
+    fn connect(&mut self, target: &Target, client: usize) -> Result<ConnId, Error> {
+        let conn = self.node.connect(target)?;
+        self.clients_by_conn.resize(self.clients_by_conn.len().max(conn.index() + 1), 0);
+        self.clients_by_conn[conn.index()] = client;
+        Ok(conn)
     }
 
     /// Queues what a client has to say. The next poll sends it.
@@ -160,7 +180,14 @@ impl Swarm {
         let mut handle = |event: Event<'_>| {
             let (conn, bytes, is_reliable) = match event {
                 Event::Connected { .. } => return Ok(()),
-                Event::Closed { reason, .. } => Err(worldkeep_client::Error::Closed(reason))?,
+                Event::Closed { conn, reason } => {
+                    let client = self.clients_by_conn[conn.index()];
+                    let may_retry =
+                        self.received_bytes > 0 && self.sessions[client].identity().is_none();
+                    let clients = self.unanswered.as_mut().filter(|_| may_retry);
+                    clients.ok_or(worldkeep_client::Error::Closed(reason))?.push(client);
+                    return Ok(());
+                }
                 Event::Reliable { conn, bytes } => (conn, bytes, true),
                 Event::Unreliable { conn, bytes } => (conn, bytes, false),
             };

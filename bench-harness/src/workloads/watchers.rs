@@ -21,10 +21,10 @@ pub struct Args {
     transfers: transfer::Args,
 }
 
-/// The fan-out's own thread, and the shared workers, which keep the program's name.
+/// The fan-out's own thread, and the shared workers, which have the name of their first user.
 fn fan_out_cores(report: &Report) -> Result<f64> {
     let threads = report.get("server_cores_by_thread", Value::as_object)?;
-    Ok(["fan", "worldkeep"].iter().filter_map(|name| threads.get(*name)?.as_f64()).sum())
+    Ok(["fan", "worldkeep", "tokio"].iter().filter_map(|name| threads.get(*name)?.as_f64()).sum())
 }
 
 pub fn run(args: &Args, options: &Options) -> Result<Report> {

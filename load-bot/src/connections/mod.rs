@@ -92,6 +92,8 @@ pub struct Report {
     pub neighbours: f64,
     /// From the first handshake to the last view.
     pub connect_seconds: f64,
+    /// Connections that were lost before their welcome, and made again.
+    pub redials: usize,
     /// The length of the measured window.
     pub seconds: f64,
     /// The measured window.
@@ -150,6 +152,7 @@ struct Stage<'a> {
     lattice: Lattice,
     opened: Instant,
     joined: AtomicUsize,
+    redials: AtomicUsize,
     spells: Mutex<Vec<Spell>>,
     outcome: Mutex<Outcome>,
     /// How many inputs each player has sent.
@@ -183,6 +186,7 @@ pub fn run(config: &Config, progress: impl FnMut(Phase, usize)) -> Result<Report
         lattice: Lattice::new(players, config.neighbours)?,
         opened: Instant::now(),
         joined: AtomicUsize::new(0),
+        redials: AtomicUsize::new(0),
         spells: Mutex::default(),
         outcome: Mutex::default(),
         steps: (0..players).map(|_| AtomicU32::new(0)).collect(),
@@ -243,6 +247,7 @@ impl Stage<'_> {
             connected,
             neighbours: self.entities_held.load(Relaxed) as f64 / matched as f64 - 1.0,
             connect_seconds,
+            redials: self.redials.load(Relaxed),
             seconds,
             measured,
             trials,

@@ -16,6 +16,8 @@ use crate::swarm::{self, BURST_TURNS_MAX, Swarm};
 
 /// Players between dialling and a ready view. The server's answers set the pace of the ramp.
 const JOINING_MAX: usize = 512;
+/// A poll that read this often has left sockets unread. Keep-alives fill them, and are no messages.
+const BUSY_READS: u64 = 12;
 /// A player's first call, and its only view.
 const JOIN: CallId = CallId(0);
 const AREA: ViewId = ViewId(0);
@@ -86,8 +88,11 @@ pub(super) fn run(stage: &Stage<'_>, share: Range<usize>) -> Result<(), Error> {
                 }
             }
         }
+        let reads = swarm.node.traffic().receive_calls;
         let messages = swarm.poll(now, Duration::ZERO, |at, session| troop.hear(at, session))?;
-        swarm::rest_if_idle(now, turns, messages);
+        if swarm.node.traffic().receive_calls - reads < BUSY_READS {
+            swarm::rest_if_idle(now, turns, messages);
+        }
     }
     Ok(())
 }
@@ -99,12 +104,20 @@ fn bytes(swarm: &Swarm) -> u64 {
 impl Troop<'_> {
     fn dial(&mut self, swarm: &mut Swarm) -> Result<(), Error> {
         let Stage { config, lattice, .. } = self.stage;
-        while self.bots.len() < self.share.len().min(self.joined + JOINING_MAX) {
-            let player = self.share.start + self.bots.len();
+        let greet = |at: usize| {
+            let player = self.share.start + at;
             let (mut session, (x, y)) =
                 (Session::new(&config.world, None), lattice.point(player, 0));
             assert_eq!(session.call("join", &(format!("bot-{player}"), x, y))?, JOIN);
-            swarm.dial(&config.target, session)?;
+            Ok::<_, Error>(session)
+        };
+        // A busy server drops packets, and so loses handshakes.
+        for at in swarm.unanswered.replace(Vec::new()).unwrap_or_default() {
+            swarm.redial(at, &config.target, greet(at)?)?;
+            self.stage.redials.fetch_add(1, Relaxed);
+        }
+        while self.bots.len() < self.share.len().min(self.joined + JOINING_MAX) {
+            swarm.dial(&config.target, greet(self.bots.len())?)?;
             self.bots.push(Bot::default());
         }
         Ok(())

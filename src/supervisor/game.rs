@@ -106,12 +106,16 @@ impl Game {
         let text = action.spaces.as_ref().map_or(text.clone(), |with| text.replace(' ', with));
         let words = Words { text: &text, ..words };
         let answer = match &action.means {
-            Means::Rcon(command) => self.rcon(&fill(command, words), limit)?,
+            Means::Rcon(command) => {
+                // Only what has no message is harmless to send twice.
+                self.rcon.take_if(|_| !words.text.is_empty());
+                self.rcon(&fill_line(command, words), limit)?
+            }
             Means::Http { method, path, json } => {
                 self.http(method, path, json.as_ref().and_then(|it| fill_json(it, words)), limit)?
             }
             Means::Stdin(line) => {
-                let sent = self.stdin.write_all((fill(line, words) + "\n").as_bytes());
+                let sent = self.stdin.write_all((fill_line(line, words) + "\n").as_bytes());
                 sent.map(|()| String::new()).context("the server is not reading its input")?
             }
             Means::Signal(signal) => {
@@ -137,7 +141,7 @@ impl Game {
     fn rcon(&mut self, command: &str, limit: Duration) -> Result<String> {
         let (address, password) = (self.address.as_deref(), self.password.as_deref());
         let (address, password) = (address.unwrap_or_default(), password.unwrap_or_default());
-        // Only a connection that is known to be alive tells a hang-up from a lost command.
+        // A connection keeps the time limit that it was made with, and a kept one may have died.
         let is_routine = limit <= worldkeep::limits::GAME_ANSWER_TIME_MAX;
         if let Some(mut client) = self.rcon.take().filter(|_| is_routine)
             && let Ok(answer) = client.command(command)
@@ -199,6 +203,14 @@ pub fn command(words: &[String], save_dir: Option<&Path>) -> Command {
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]).envs(save_dir.map(|dir| ("SAVE_DIR", dir)));
     command
+}
+
+/// Some consoles start a second command after a semicolon.
+fn fill_line(template: &str, words: Words) -> String {
+    match template.contains("{text}") {
+        true => fill(template, Words { text: &words.text.replace(';', ","), ..words }),
+        false => fill(template, words),
+    }
 }
 
 /// In one pass, so that a placeholder in the text is not filled in turn.

@@ -222,6 +222,7 @@ impl Keeper {
             }
         };
         let folder = Some(self.folder.clone());
+        ledger.state.to_restore = None;
         ledger.update(|state| {
             (state.restoring, state.folder) = (Some(backup.name.clone()), folder)
         })?;

@@ -118,8 +118,6 @@ pub struct Supervisor {
     /// Crashes with no stable run between them.
     crashes: u32,
     healthy_since: Option<Instant>,
-    /// A backup to put back once the server has stopped.
-    to_restore: Option<Backup>,
     /// Who waits to hear that the server is healthy again.
     waiting: Option<SyncSender<Outcome>>,
     /// Last, so that the lock is free while the last alerts leave.
@@ -172,7 +170,6 @@ impl Supervisor {
             is_ending: false,
             crashes: 0,
             healthy_since: None,
-            to_restore: None,
             waiting: None,
             alerts,
         };
@@ -244,7 +241,7 @@ impl Supervisor {
         };
         self.answer(Err(format!("the server {what}")));
         self.crashes += 1;
-        if self.is_told_to_end() || self.to_restore.is_some() {
+        if self.is_told_to_end() || self.ledger.state.to_restore.is_some() {
             self.alerts.raise("crash", &format!("the server {what}"));
         } else if self.crashes >= self.settings.crash_limit {
             let text = format!(

@@ -82,6 +82,6 @@ impl Offline {
             "a restore was cut off; restore again first"
         );
         self.keeper.remember(&mut self.ledger, &self.keeper.folder.list()?)?;
-        self.ledger.update(|state| state.run = None)
+        self.ledger.update(|state| (state.run, state.to_restore) = (None, None))
     }
 }

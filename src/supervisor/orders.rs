@@ -42,7 +42,6 @@ impl Supervisor {
                 Some(ending)
             }
             Err(why) => {
-                self.to_restore = None;
                 _ = reply.send(Err(why));
                 None
             }
@@ -68,7 +67,8 @@ impl Supervisor {
 
     fn choose_backup(&mut self, name: &str) -> Result<String> {
         let backup = self.keeper.as_ref().context(NO_SAVE_DIR)?.shelf.find(name)?;
-        Ok(self.to_restore.insert(backup).name.clone())
+        self.ledger.note(|state| state.to_restore = Some(backup.name.clone()));
+        Ok(backup.name)
     }
 
     /// The orders that neither stop nor start the server.

@@ -65,13 +65,14 @@ impl Supervisor {
             has_told_of_loss: false,
         };
         match run.step {
-            Step::Running => {}
+            Step::Running if self.ledger.state.to_restore.is_none() => {}
             Step::AskedToExit => return self.see_out(tree),
-            Step::Restarting => match self.restart(tree, "the last supervisor had begun a restart")
-            {
-                Ok(ending) => return ending,
-                Err(_) => watch.no_restart_before = Instant::now() + self.settings.times.retry,
-            },
+            Step::Running | Step::Restarting => {
+                match self.restart(tree, "the last supervisor had begun a restart") {
+                    Ok(ending) => return ending,
+                    Err(_) => watch.no_restart_before = Instant::now() + self.settings.times.retry,
+                }
+            }
         }
         let mut pause = TICK;
         loop {

@@ -37,13 +37,14 @@ impl Supervisor {
     /// Carries out any restore, checks the save and backs it up. An error says why the server may
     /// not be started on it.
     pub(super) fn prepare_save(&mut self) -> Result<(), String> {
-        let to_restore = self.to_restore.take();
         let Some(keeper) = &self.keeper else { return Ok(()) };
-        let unfinished = self.ledger.state.restoring.as_ref().map(|name| keeper.shelf.find(name));
-        if let Some(backup) = to_restore.map(Ok).or(unfinished) {
+        let state = &self.ledger.state;
+        if let Some(name) = state.to_restore.as_ref().or(state.restoring.as_ref()) {
+            let backup = keeper.shelf.find(name);
             self.enter(Phase::Restoring);
             let restored =
                 backup.and_then(|it| keeper.restore(&mut self.ledger, &it).map(|_| it.name));
+            self.ledger.note(|state| state.to_restore = None);
             let name = restored.map_err(|why| format!("the restore failed: {why:#}"))?;
             self.alerts.raise("restored", &format!("the save has been restored from {name}"));
         }

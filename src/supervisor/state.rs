@@ -61,6 +61,8 @@ pub struct State {
     pub worlds: Vec<String>,
     /// The stamp of the save that was last backed up or kept aside, and that backup's name.
     pub kept: Option<(u64, String)>,
+    /// A backup to put back once the server has stopped.
+    pub to_restore: Option<String>,
     /// The backup that is being put back.
     pub restoring: Option<String>,
     pub thresholds: Option<Changed>,

@@ -29,7 +29,7 @@ impl Supervisor {
         self.alerts.raise("restart", &format!("restarting the server: {reason}"));
         self.record(Step::Restarting);
         self.count_down(tree);
-        if self.to_restore.is_some() {
+        if self.ledger.state.to_restore.is_some() {
             // The world in its memory is to be replaced anyway.
             return Ok(self.stop_regardless(tree, RESTARTING));
         }
@@ -122,7 +122,6 @@ impl Supervisor {
             self.tick(tree);
         }
         tracing::info!("asking the server to exit");
-        self.game.forget_connection();
         let (exit, words) = (&self.settings.profile.actions.exit, Words { text, seconds: None });
         match self.game.ask(exit, words, tree, GAME_ANSWER_TIME_MAX) {
             Err(why) if !why.is::<HungUp>() => tracing::warn!("the order to exit failed: {why:#}"),

@@ -110,6 +110,27 @@ fn a_restore_that_was_cut_off_is_finished_before_the_server_starts() {
 }
 
 #[test]
+fn a_restore_that_is_cut_off_in_its_countdown_still_happens() {
+    let host = Host::new("palworld");
+    let first = host.supervise(&[]);
+    host.in_phase("running");
+    first.stop();
+    let second = host.supervise(&["--countdown", "1h"]);
+    host.in_phase("running");
+    std::thread::scope(|scope| {
+        scope.spawn(|| host.backups(&["--restore", "latest"]).unwrap_err());
+        host.in_phase("counting_down");
+        drop(second);
+    });
+
+    let third = host.supervise(&[]);
+    host.event("start", 3);
+    assert_eq!(host.starts().iter().map(|start| start.coins).collect::<Vec<_>>(), [1, 2, 2]);
+    host.in_phase("running");
+    third.stop();
+}
+
+#[test]
 fn a_stranger_that_has_come_by_the_servers_number_is_left_alone() {
     let host = Host::new("palworld");
     let first = host.supervise(&[]);

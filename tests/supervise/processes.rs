@@ -130,11 +130,11 @@ fn a_console_game_gets_its_orders_and_the_operators_typing_as_lines() {
     // The end of the supervisor's own input is not passed on.
     writeln!(supervisor.child.stdin.take().unwrap(), "time set day").unwrap();
     until("the typing", || host.read("heard").contains("day").then_some(()));
-    host.order(&["broadcast", "hi\nstop {seconds}"]).unwrap();
+    host.order(&["broadcast", "hi;\nstop {seconds}"]).unwrap();
     supervisor.stop();
     assert_eq!(
         host.read("heard"),
-        "time set day\nsay hi stop {seconds}\nsay The server is shutting down.\nstop\n"
+        "time set day\nsay hi, stop {seconds}\nsay The server is shutting down.\nstop\n"
     );
 }
 

@@ -93,7 +93,8 @@ impl Agent {
                     began.elapsed() + retry_gap.mul_f64(1.0 - share / 2.0)
                 }
             };
-            self.rest_until(began + gap);
+            // Even after a slow exchange it rests a moment, to hear of an order's end.
+            self.rest_until((began + gap).max(Instant::now() + REPORT_GAP_MIN));
         }
     }
 

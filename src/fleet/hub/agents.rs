@@ -17,7 +17,7 @@ use crate::fleet::limits::{REPORT_BYTES_MAX, REPORT_PERIOD, SENTENCE_BYTES_MAX, 
 use crate::fleet::protocol::{
     self, Answer, Ending, Given, REPORT_PATH, Report, Taken, VERSION, bounded, check_line, clipped,
 };
-use crate::fleet::view::OrderState;
+use crate::fleet::view::{OrderState, RolloutState};
 use crate::supervisor::control::Phase;
 
 pub fn routes() -> Router<Arc<Shared>> {
@@ -44,10 +44,23 @@ async fn report(
     // The token is checked again after every wait, so a revocation holds from its commit.
     let host = host_with(&hub.store.tables(), &sha256)?;
     let is_up = !matches!(status.phase, Phase::Starting | Phase::BackingOff | Phase::Halted);
+    let is_between = is_up && status.phase != Phase::Running;
     let heard = hub.presence.hear(&host, &run, bounded(status));
     heard.map_err(|why| Refused(StatusCode::CONFLICT, why))?;
     let order = match order {
         Some(Taken { ending: None, .. }) => None,
+        // It has gone on to another restart, so the next host must not begin yet.
+        Some(Taken { key, ending: Some(Ending::Done(_)) })
+            if is_between
+                && hub
+                    .store
+                    .tables()
+                    .rollouts
+                    .iter()
+                    .any(|it| it.batch == key && it.state == RolloutState::Running) =>
+        {
+            None
+        }
         Some(Taken { key, ending: Some(ending) }) => {
             settle(&hub, &host, &key, ending, is_up).await?;
             next_order(&hub, &sha256, &run).await?

@@ -6,12 +6,12 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use crate::limits::AUDIT_TEXT_BYTES_MAX;
-use crate::server::{Gate, Pass, Role};
+use crate::server::{Gate, Pass, Permission, Role};
 
 const VERSION: u32 = 1;
 const HIDDEN: &str = "[hidden]";
-/// How the server's own tokens start, and an issuer's.
-const TOKEN_STARTS: [&str; 3] = ["wk1.", "wkt1.", "eyJ"];
+/// How the server's own tokens start, a fleet host's and an issuer's.
+const TOKEN_STARTS: [&str; 4] = ["wk1.", "wkt1.", "wkh1.", "eyJ"];
 /// The fields of an answer that say what came of an action.
 const RESULT_FIELDS: [&str; 7] =
     ["txn", "changed", "module", "identity", "kicked", "cancelled", "from_txn"];
@@ -45,6 +45,11 @@ impl Actor {
             name: gate.token_name(caller.identity),
             ..Self::stranger(pass.address(), via)
         }
+    }
+
+    /// Others' failures are rationed, or they could push everything else out of the log.
+    pub fn is_operator(&self) -> bool {
+        self.role.is_some_and(|role| role.may(Permission::Operate))
     }
 
     pub fn stranger(address: IpAddr, via: Via) -> Self {

@@ -90,14 +90,23 @@ pub(super) async fn watch(State(shared): Server, request: Request, next: Next) -
             true => (response, Value::Null),
             false => with_its_json(response).await,
         };
-        let body: Value = serde_json::from_slice(without_bom(&lock(&sent))).unwrap_or_default();
+        let body = serde_json::from_slice::<Value>(without_bom(&lock(&sent)).trim_ascii())
+            .unwrap_or_default();
+        // The routes also take their fields in order, with no names.
+        if body.is_array() {
+            arguments["body"] = body.to_string().into();
+        }
         in_url.iter().for_each(|&name| arguments[name] = json!(url.get(name)));
         in_body.iter().for_each(|&name| arguments[name] = body[name].clone());
         let why = || answer["error"].as_str().map_or_else(|| status.to_string(), String::from);
         let entry =
             actor.did(action, arguments, status.is_success().then_some(&answer).ok_or_else(why));
         match (status, action) {
-            (StatusCode::FORBIDDEN, _) => shared.admin.audit.note_refusal(entry),
+            _ if status == StatusCode::FORBIDDEN
+                || !status.is_success() && !actor.is_operator() =>
+            {
+                shared.admin.audit.note_refusal(entry)
+            }
             // The commit log has it already, and a second sync would slow it.
             (_, CALL) => shared.admin.audit.note(entry),
             _ => shared.admin.audit.record(entry).await,

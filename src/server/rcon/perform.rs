@@ -39,6 +39,7 @@ pub(super) async fn run(shared: &Arc<Shared>, pass: &Pass, line: &[u8]) -> Strin
     let entry = actor.did(verb.action().0, arguments, outcome.as_ref().map_err(Refusal::to_string));
     match verb {
         Verb::Help => {}
+        _ if outcome.is_err() && !actor.is_operator() => audit.note_refusal(entry),
         // Panels ask for these every few seconds.
         Verb::Info | Verb::Players | Verb::ShowPlayers | Verb::Bans => audit.note(entry),
         _ => audit.record(entry).await,

@@ -14,11 +14,12 @@ use worldkeep::limits::GAME_ANSWER_BYTES_MAX;
 use crate::times::written;
 
 /// Variables that are the supervisor's own, and that nothing which it starts inherits.
-pub const PRIVATE_VARIABLES: [&str; 5] = [
+pub const PRIVATE_VARIABLES: [&str; 6] = [
     "NOTIFY_SOCKET",
     "WATCHDOG_USEC",
     "WATCHDOG_PID",
     "WORLDKEEP_FLEET_TOKEN",
+    "WORLDKEEP_HUB_TOKEN",
     "WORLDKEEP_WEBHOOK",
 ];
 

@@ -11,7 +11,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use rustix::process::Signal;
+use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tempfile::TempDir;
@@ -24,6 +24,7 @@ use crate::{Options, hardware, server};
 
 /// The wait for anything that the peer does, the replay of its log included.
 const WAIT: Duration = Duration::from_secs(1800);
+const HEALTH_WAIT: Duration = Duration::from_secs(20);
 /// How often a starting server is looked for.
 const START_STEP: Duration = Duration::from_millis(10);
 /// The largest answer to a query: some ten times a million bodies as JSON.
@@ -186,7 +187,9 @@ impl<'a> Peer<'a> {
 
     fn request<T: DeserializeOwned>(&self, method: &str, route: &str, body: &[u8]) -> Result<T> {
         let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
-        let agent = config.max_redirects(0).timeout_global(Some(WAIT)).build().new_agent();
+        // Only the first request is a GET, and something that is not the peer may never answer it.
+        let wait = if method == "GET" { HEALTH_WAIT } else { WAIT };
+        let agent = config.max_redirects(0).timeout_global(Some(wait)).build().new_agent();
         let url = format!("http://{}{route}", self.address);
         let mut request = ureq::http::Request::builder().method(method).uri(&url);
         if !self.owner_token.is_empty() {
@@ -199,7 +202,11 @@ impl<'a> Peer<'a> {
         let mut response = response.with_context(|| format!("{method} {url}"))?;
         let status = response.status();
         let text = response.body_mut().with_config().limit(ANSWER_BYTES_MAX).read_to_string()?;
-        ensure!(status.is_success(), "{method} {url} gave {status}: {text:.200?}");
+        ensure!(
+            status.is_success(),
+            "{method} {url} gave {status}: {:.300}",
+            text.escape_debug().to_string()
+        );
         serde_json::from_str(&text).with_context(|| format!("the answer to {method} {url}"))
     }
 }
@@ -220,6 +227,9 @@ impl Drop for Peer<'_> {
 
 /// Starts the server on a free port, and waits until it is the one that listens there.
 fn launch(program: &Path, directory: &Path) -> Result<(Process, SocketAddr)> {
+    // It inherits the limit, and has a socket for each player.
+    let limit = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit })?;
     let address = TcpListener::bind("127.0.0.1:0")?.local_addr()?;
     let mut command = Command::new(program);
     command.current_dir(directory).args(["start", "--data-dir", "data", "--non-interactive"]);

@@ -51,15 +51,24 @@ enum PeerMode {
 
 impl Choices {
     /// Runs the crowd that was asked for, or searches for the largest from `first_guess`.
-    fn size(&self, first_guess: usize, run: impl Fn(&Args) -> Result<Report>) -> Result<Report> {
-        let run_of = |players| run(&Args { players, link: self.crowd.link.clone() });
-        if self.most { most::search(first_guess, run_of) } else { run(&self.crowd) }
+    fn size(
+        &self,
+        first_guess: usize,
+        options: &Options,
+        run: impl Fn(&Args, &Options) -> Result<Report>,
+    ) -> Result<Report> {
+        // A large crowd takes longer to join than a quick run allows, which must not fail its size.
+        let patient =
+            Options { quick: false, seconds: Some(options.measured_seconds()), ..options.clone() };
+        let run_of = |players| run(&Args { players, link: self.crowd.link.clone() }, &patient);
+        if self.most { most::search(first_guess, run_of) } else { run(&self.crowd, options) }
     }
 }
 
 pub fn run(choices: &Choices, options: &Options) -> Result<Report> {
     let flags = if choices.untiered { UNTIERED } else { &[] };
-    let mut report = choices.size(1000, |args| run_flagged(args, flags, options, |_| Ok(())))?;
+    let mut report = choices
+        .size(1000, options, |args, options| run_flagged(args, flags, options, |_| Ok(())))?;
     report.set("tiered", !choices.untiered);
     Ok(report)
 }
@@ -91,7 +100,7 @@ pub fn run_on_peer(choices: &Choices, kit: &Kit, options: &Options) -> Result<Re
         PeerMode::Batched => ("batched", "walk", 400),
         PeerMode::PerMove => ("per-move", "walk_in_public", 100),
     };
-    let mut report = choices.size(first_guess, |args| {
+    let mut report = choices.size(first_guess, options, |args, options| {
         let mut peer = Peer::start(kit, options)?;
         if choices.peer_mode == PeerMode::Batched {
             peer.call("start_ticks", &[])?;

@@ -232,8 +232,13 @@ fn launch(program: &Path, directory: &Path) -> Result<(Process, SocketAddr)> {
     setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit })?;
     let address = TcpListener::bind("127.0.0.1:0")?.local_addr()?;
     let mut command = Command::new(program);
-    command.current_dir(directory).args(["start", "--data-dir", "data", "--non-interactive"]);
-    command.args(["--jwt-pub-key-path", "key.pub", "--jwt-priv-key-path", "key"]);
+    command.current_dir(directory).args(["start", "--non-interactive"]);
+    // It cannot make its keys at a relative path.
+    let paths =
+        [("--data-dir", "data"), ("--jwt-pub-key-path", "key.pub"), ("--jwt-priv-key-path", "key")];
+    for (flag, name) in paths {
+        command.arg(flag).arg(directory.join(name));
+    }
     command.args(["--listen-addr", &address.to_string()]);
     let (mut process, deadline) = (
         crate::cores::as_server(|| Process::spawn("the peer", &mut command))?,

@@ -11,13 +11,14 @@ use crate::workloads::{Workload, median};
 /// The figures that are compared, of which more is better.
 const GAINS: [&str; 2] = ["tps", "most_players"];
 /// Those of which less is better, and that still compare when the two sides did unequal work.
-const COSTS: [&str; 8] = [
+const COSTS: [&str; 9] = [
     "p50_ms",
     "p99_ms",
     "server_us_per_txn",
     "bytes_per_update",
     "durable_ms",
     "bytes_per_row",
+    "bytes_per_added_row",
     "bytes_per_row_after_restart",
     "log_only_seconds",
 ];

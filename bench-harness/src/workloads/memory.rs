@@ -41,6 +41,7 @@ pub fn run(args: &Args, options: &Options) -> Result<Report> {
     report.set("random_keys", args.random_keys);
     report.set("bytes_per_row", per_row(filled));
     report.set("bytes_per_row_after_restart", per_row(restarted));
+    report.set("bytes_per_added_row", per_row(filled.saturating_sub(empty)));
     report.set("resident_bytes", filled);
     report.set("empty_server_bytes", empty);
     Ok(report)

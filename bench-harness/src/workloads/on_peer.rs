@@ -71,6 +71,7 @@ fn memory(args: &Args, kit: &Kit, options: &Options) -> Result<Report> {
     let mut report = fill(args, &peer)?;
     if let Some((empty, filled)) = empty.zip(resident(&peer)?) {
         report.set("bytes_per_row", per_row(filled));
+        report.set("bytes_per_added_row", per_row(filled.saturating_sub(empty)));
         report.set("resident_bytes", filled);
         report.set("empty_server_bytes", empty);
     }

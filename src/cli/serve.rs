@@ -10,6 +10,7 @@ use clap::value_parser;
 use serde_json::json;
 use worldkeep::interest::Policy;
 use worldkeep::log::IoMode;
+use worldkeep::ops::host::MemoryLimit;
 use worldkeep::server::{Addresses, Config, Durability, Server, ServerError, Web};
 
 use super::{Output, access, admin, saves, signals, sql};
@@ -77,6 +78,12 @@ pub struct Args {
     #[arg(long, env = "WORLDKEEP_MODULE_MIB", default_value_t = 256, value_name = "MIB",
           value_parser = value_parser!(u16).range(4..=4096))]
     module_mib: u16,
+    /// Refuse new players near this much memory, and growth at it: a size, a share of the host or cgroup, or off [default: 90%]
+    #[arg(long, env = "WORLDKEEP_MEMORY_BUDGET", value_name = "8GB|80%|off", value_parser = budget)]
+    memory_budget: Option<Budget>,
+    /// Let other hosts read /metrics without a token; it names private tables
+    #[arg(long, env = "WORLDKEEP_PUBLIC_METRICS")]
+    public_metrics: bool,
     #[command(flatten)]
     access: Box<access::Flags>,
     #[command(flatten)]
@@ -85,6 +92,14 @@ pub struct Args {
     saves: Box<saves::Flags>,
     #[command(flatten)]
     queries: Box<sql::Flags>,
+}
+
+#[derive(Clone, Copy)]
+struct Budget(Option<MemoryLimit>);
+
+fn budget(text: &str) -> Result<Budget, String> {
+    let is_off = text.trim().eq_ignore_ascii_case("off");
+    (!is_off).then(|| text.parse()).transpose().map(Budget)
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -106,6 +121,8 @@ pub fn run(args: Args, output: Output) -> Result<()> {
     config.access = args.access.into_config()?;
     config.saving = args.saves.into_saving()?;
     config.queries = args.queries.limits();
+    config.memory_budget = args.memory_budget.map_or(config.memory_budget, |budget| budget.0);
+    config.public_metrics = args.public_metrics;
     config.waves = args.waves.unwrap_or(config.waves);
     config.shards = args.shards.unwrap_or(config.shards);
     (config.policy.tick_ms, config.policy.near_count) = (args.tick_ms, args.near_count);
@@ -128,7 +145,7 @@ pub fn run(args: Args, output: Output) -> Result<()> {
     let _serving = crate::supervisor::Serving::announce(&args.data, server.addresses());
     output.print(&json!(server.addresses()), &describe(server.addresses(), &args.data))?;
     wait(server).inspect_err(report)?;
-    tracing::info!("stopped; every log is sealed");
+    tracing::info!(event = "stopped", "stopped; every log is sealed");
     Ok(())
 }
 

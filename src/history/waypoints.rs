@@ -73,7 +73,11 @@ impl Waypoints {
 
     /// Lets go of those that nobody has used lately.
     pub fn expire(&self) {
-        let is_idle = |it: &mut Waypoint| it.used.elapsed() > Duration::from_secs(WAYPOINT_IDLE_S);
+        self.expire_after(Duration::from_secs(WAYPOINT_IDLE_S));
+    }
+
+    pub fn expire_after(&self, idle: Duration) {
+        let is_idle = |it: &mut Waypoint| it.used.elapsed() >= idle;
         let _dropped: Vec<_> = self.lock().extract_if(.., is_idle).collect();
         if self.is_empty() {
             self.unpacked.clear();

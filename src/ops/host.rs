@@ -35,6 +35,27 @@ fn available(read: impl Fn(&Path) -> io::Result<String>) -> io::Result<u64> {
     Ok(limits.fold(total, u64::min))
 }
 
+/// The memory of this process.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct OwnMemory {
+    pub resident_bytes: u64,
+    /// What the kernel cannot simply drop: all but mapped files, in memory or swapped out.
+    pub used_bytes: u64,
+}
+
+impl OwnMemory {
+    pub fn read() -> io::Result<Self> {
+        let status = fs::read_to_string("/proc/self/status")?;
+        Self::parse(&status).ok_or_else(|| io::Error::other("/proc/self/status gives no VmRSS"))
+    }
+
+    fn parse(status: &str) -> Option<Self> {
+        let resident_bytes = kib_field(status, "VmRSS")?;
+        let [files, swapped] = ["RssFile", "VmSwap"].map(|it| kib_field(status, it).unwrap_or(0));
+        Some(Self { resident_bytes, used_bytes: resident_bytes.saturating_sub(files) + swapped })
+    }
+}
+
 /// The bytes in a line such as `MemTotal:  16384 kB`.
 fn kib_field(text: &str, name: &str) -> Option<u64> {
     let value = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))?;
@@ -164,6 +185,12 @@ mod tests {
         let limit = |text| on_host(cgroups, mounts, &[("/cg/memory/memory.limit_in_bytes", text)]);
         assert_eq!(limit("2000\n"), 2000);
         assert_eq!(limit("9223372036854771712\n"), 16 << 20);
+    }
+
+    #[test]
+    fn mapped_files_are_not_in_use_and_swapped_pages_are() {
+        let own = OwnMemory::parse("VmRSS:\t 10 kB\nRssFile:\t 4 kB\nVmSwap:\t 1 kB\n");
+        assert_eq!(own, Some(OwnMemory { resident_bytes: 10 << 10, used_bytes: 7 << 10 }));
     }
 
     #[test]

@@ -7,7 +7,9 @@ use std::time::Duration;
 
 use super::{AccessConfig, QueryLimits, RconConfig, Saving};
 use crate::interest::Policy;
+use crate::limits::MEMORY_BUDGET_PERCENT_DEFAULT;
 use crate::log::IoMode;
+use crate::ops::host::MemoryLimit;
 use crate::runtime::{LinkedModules, WasmOptions};
 
 /// When a commit is made known to callers and subscribers.
@@ -62,6 +64,11 @@ pub struct Config {
     pub saving: Saving,
     /// What a statement may spend.
     pub queries: QueryLimits,
+    /// The memory near which new players are refused, and at which growth is. It is compared with
+    /// that of the whole process.
+    pub memory_budget: Option<MemoryLimit>,
+    /// Whether `/metrics` needs no token from other hosts too.
+    pub public_metrics: bool,
     /// Network threads.
     pub shards: NonZeroUsize,
     /// Update rates and the byte budget.
@@ -93,6 +100,8 @@ impl Config {
             io: IoMode::Auto,
             queries: QueryLimits::default(),
             saving: Saving::default(),
+            memory_budget: Some(MemoryLimit::Percent(MEMORY_BUDGET_PERCENT_DEFAULT)),
+            public_metrics: false,
             shards: NonZeroUsize::new(cores / 4).unwrap_or(NonZeroUsize::MIN),
             policy: Policy::default(),
             waves: NonZeroU8::new(4).expect("not zero"),

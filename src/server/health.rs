@@ -3,6 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex};
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use super::ServerError;
 
@@ -34,6 +35,12 @@ impl Health {
 
     pub fn wait_for_stop(&self) {
         drop(self.changed.wait_while(lock(&self.state), |state| !state.is_stopping));
+    }
+
+    /// Waits at most `time`, and says whether the server is stopping.
+    pub fn wait_for_stop_within(&self, time: Duration) -> bool {
+        let woken = self.changed.wait_timeout_while(lock(&self.state), time, |it| !it.is_stopping);
+        woken.map_or(true, |(state, _)| state.is_stopping)
     }
 
     pub fn failure(&self) -> Option<String> {

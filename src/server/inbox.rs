@@ -56,6 +56,10 @@ impl Inbox {
         self.waker.wake();
     }
 
+    pub fn depth(&self) -> usize {
+        lock(&self.deliveries).len()
+    }
+
     pub fn take(&self) -> Vec<Delivery> {
         std::mem::take(&mut lock(&self.deliveries))
     }

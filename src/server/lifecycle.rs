@@ -13,10 +13,12 @@ use worldkeep_net::transport::{Certificate, Limits, Listen, Node, Target, Transp
 
 use super::access::{Gate, acceptor};
 use super::admin::Admin;
+use super::budget::MemoryBudget;
 use super::connection::Heirs;
 use super::health::Health;
 use super::inbox::{Delivery, Inbox};
 use super::library::Library;
+use super::metrics::Metrics;
 use super::postgres;
 use super::rcon;
 use super::shard::Shard;
@@ -74,6 +76,8 @@ pub(super) struct Shared {
     pub pages: http::Pages,
     pub worlds: Worlds,
     pub queries: Queries,
+    pub budget: Arc<MemoryBudget>,
+    pub metrics: Metrics,
     pub health: Arc<Health>,
     pub inboxes: Arc<[Inbox]>,
     pub addresses: Addresses,
@@ -134,6 +138,7 @@ impl Server {
         replay: Option<Arc<World>>,
     ) -> Result<Self, ServerError> {
         let pages = http::Pages::new(&config)?;
+        let budget = Arc::new(MemoryBudget::new(config.memory_budget)?);
         let lock = replay.is_none().then(|| DirLock::acquire(&config.data)).transpose()?;
         let health = Arc::new(Health::default());
         let gate = Gate::open(&config.data, &config.access, &health)?;
@@ -154,6 +159,7 @@ impl Server {
             waves,
             saving,
             library,
+            budget: budget.clone(),
             inboxes: inboxes.clone(),
             health: health.clone(),
         };
@@ -168,6 +174,8 @@ impl Server {
             pages,
             worlds,
             queries: Queries::new(config.queries),
+            budget,
+            metrics: Metrics::new(config.public_metrics),
             health: health.clone(),
             inboxes,
             addresses,
@@ -191,6 +199,7 @@ impl Server {
             Some(world) => shared.worlds.add_replay(world),
             None => shared.worlds.open_all()?,
         }
+        server.threads.push(shared.watch_memory()?);
         for (index, node) in nodes.into_iter().enumerate() {
             let shard = Shard::new(index as u16, node, shared.clone());
             let run = move || shard.run().map_err(|why| format!("the network failed: {why}"));
@@ -216,6 +225,14 @@ impl Server {
             http::serve(listener, shared, stopped).map_err(|why| format!("HTTP failed: {why}"))
         };
         server.threads.push(health.spawn("http".into(), run)?);
+        tracing::info!(
+            event = "serving",
+            version = env!("CARGO_PKG_VERSION"),
+            address = server.shared.addresses.http,
+            worlds = server.shared.worlds.all().len(),
+            budget_bytes = server.shared.budget.limit_bytes,
+            "serving"
+        );
         Ok(server)
     }
 
@@ -283,6 +300,8 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         self.shared.health.stop(None);
+        let players = self.shared.players.load(std::sync::atomic::Ordering::Relaxed);
+        tracing::info!(event = "stopping", players, "stopping");
         let savers = self.shared.worlds.stop();
         for inbox in &*self.shared.inboxes {
             inbox.deliver(Delivery::Stop("the server is stopping".into()));

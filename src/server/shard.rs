@@ -18,6 +18,7 @@ use super::World;
 use super::connection::{Connection, Desk, Fault, Key};
 use super::inbox::Delivery;
 use super::lifecycle::Shared;
+use super::metrics::Asked;
 use super::staged::Staged;
 use super::world::{Control, Ticket};
 use crate::interest::{Message, Parcel};
@@ -159,6 +160,7 @@ impl Shard {
         let Self { connections, hello_deadlines, .. } = self;
         let mut desk =
             Desk { shard: self.index, shared: &self.shared, staged: &mut self.staged, now };
+        let mut arrivals = Vec::new();
         self.node.poll(deadline, |event| match event {
             Event::Reliable { conn, bytes } => {
                 let Some(connection) = connections.touch(conn) else { return };
@@ -177,17 +179,24 @@ impl Shard {
                 connections.slots[conn.index()] =
                     Some(Connection::new(conn, peer.ip(), &desk.shared.gate));
                 connections.touch(conn);
+                arrivals.push(conn);
                 hello_deadlines
                     .push_back((Instant::now() + Duration::from_millis(HELLO_TIMEOUT_MS), conn));
                 desk.shared.players.fetch_add(1, Ordering::Relaxed);
             }
             Event::Closed { conn, reason } => {
                 if let Some(connection) = connections.take_if(conn, |_| true) {
-                    tracing::debug!("a connection ended: {reason:?}");
+                    tracing::debug!(event = "disconnected", ?reason, "a connection ended");
                     connection.handle_closed(&mut desk);
                 }
             }
-        })
+        })?;
+        for id in arrivals {
+            let Some(connection) = self.connections.get(id) else { continue };
+            connection.transport = self.node.transport_of(id);
+            connection.transport.inspect(|&it| self.shared.metrics.note_connections(it, 1));
+        }
+        Ok(())
     }
 
     fn visit(&mut self, id: ConnId, act: impl FnOnce(&mut Connection, &mut Desk<'_>)) {
@@ -231,6 +240,7 @@ impl Shard {
         self.staged.retain(|_, staged| staged.players > 0);
         for (tickets, refusal) in &refused {
             let reason = refusal.to_string();
+            self.shared.metrics.refusals.count(Asked::Call, refusal.ground(), tickets.len());
             for ticket in tickets {
                 if let Ticket::Player { conn, call, .. } = ticket
                     && let Some(connection) = self.connections.touch(*conn)
@@ -307,6 +317,11 @@ impl Shard {
         // A parcel is all of one world.
         if let Some(connection) = last.and_then(|id| self.connections.get(id)) {
             count(&mut self.staged, connection, (0, sent_bytes));
+            if let Some(world) = connection.world() {
+                let traffic = &mut self.staged[world].traffic;
+                traffic.updates += served;
+                traffic.update_bytes += sent_bytes;
+            }
         }
         Ok(())
     }
@@ -377,7 +392,7 @@ fn count(staged: &mut Slab<Staged>, connection: &Connection, (received, sent): (
 }
 
 fn close_for_fault(node: &mut Node, connection: &Connection) {
-    if let Some(Fault { reason, is_final }) = &connection.fault {
+    if let Some(Fault { reason, is_final, .. }) = &connection.fault {
         if *is_final {
             let mut notice = Vec::new();
             Notice::Rejected(reason).encode(&mut notice);

@@ -55,13 +55,15 @@ impl Worlds {
         let running = running.as_mut().expect("the server is starting");
         for name in self.dirs.names()? {
             if let Err(why) = self.start(&name, None, running) {
-                lock(&self.stopped).insert(name, why.to_string());
-                failures.push(why);
+                lock(&self.stopped).insert(name.clone(), why.to_string());
+                failures.push((name, why));
             }
         }
         let fatal = failures.pop_if(|_| running.is_empty());
-        failures.iter().for_each(|why| tracing::error!("{why}. That world is stopped"));
-        fatal.map_or(Ok(()), Err)
+        for (world, why) in &failures {
+            tracing::error!(event = "world_stopped", world, "{why}. That world is stopped");
+        }
+        fatal.map_or(Ok(()), |(_, why)| Err(why))
     }
 
     fn start(
@@ -140,6 +142,11 @@ impl Worlds {
         options: PublishOptions,
     ) -> Result<PublishReport, Refusal> {
         check_name(name).map_err(Refusal::Invalid)?;
+        // A program that starts by naming the linked module which its world runs changes nothing.
+        let runs = |module| self.get(name).is_ok_and(|it| it.version().module() == Some(module));
+        if !matches!(source, Source::Linked(module) if runs(module)) {
+            self.around.budget.admit("publishes")?;
+        }
         let loaded = match source {
             Source::Linked(module) => self.around.library.load_linked(module)?,
             Source::Wasm(wasm) => self.around.library.load_wasm(wasm)?,
@@ -150,6 +157,7 @@ impl Worlds {
             world => return world?.publish(&loaded, options),
         }
         let mut executor = Executor::empty(Strategy::Adaptive);
+        executor.set_room(self.around.budget.room());
         let (committed, steps) = publish_now(&mut executor, &loaded.to_publish(false, options))?;
         let mut running = self.room_for(name)?;
         if !options.dry_run {
@@ -157,6 +165,8 @@ impl Worlds {
             let time = executor.version().time();
             let world = self.start_draft(name, Some((executor, &loaded)), &mut running)?;
             world.add_logs(time, committed.logs);
+            let (event, module) = ("created", &loaded.name);
+            tracing::info!(event, world = name, module, "world `{name}` is created");
         }
         Ok(PublishReport {
             module: loaded.name,
@@ -179,12 +189,15 @@ impl Worlds {
     pub fn fork(&self, source: &str, name: &str, moment: Moment) -> Result<TxnId, Refusal> {
         let source = self.get(source)?;
         drop(self.room_for(name)?);
+        source.admit_copy("forks")?;
         let image = Image::gather(source.version_at(moment)?, &source.files)?;
         let (txn, mut running) = (image.version.txn(), self.room_for(name)?);
         let reason = format!("fork of `{}` at transaction {txn}", source.name());
         in_background(|| self.dirs.fill_draft(&image, &reason))?;
         drop(image);
         self.start_draft(name, None, &mut running)?;
+        let (event, source) = ("forked", source.name());
+        tracing::info!(event, world = name, source, txn = txn.0, "world `{name}` is a {reason}");
         Ok(txn)
     }
 
@@ -208,7 +221,10 @@ impl Worlds {
         saver.into_iter().for_each(|saver| _ = saver.join());
         let _no_publish_in_progress = world.lock_module();
         let stop = |why: &_| _ = lock(&self.stopped).insert(name.into(), ToString::to_string(why));
-        Ok(self.dirs.move_aside(name).map_err(ServerError::from).inspect_err(stop)?)
+        let moved_to = self.dirs.move_aside(name).map_err(ServerError::from).inspect_err(stop)?;
+        let (event, place) = ("deleted", moved_to.display());
+        tracing::info!(event, world = name, "world `{name}` is deleted; its files are in {place}");
+        Ok(moved_to)
     }
 
     /// Lets every world finish the calls it has taken, seal its log and send its last update.

@@ -36,15 +36,27 @@ impl Executor {
         let mut batch = Batch::default();
         batch.time = time;
         batch.push_from(Origin::request(sender), None, text.as_bytes());
-        self.run_alone(&batch, |txn| txn.apply_edit(edit).map_err(|why| txn.abort(0, why.0.into())))
+        self.run_alone(&batch, |txn| {
+            let failure = txn.apply_edit(edit).err().map(|why| why.0.into());
+            if failure.is_none() && txn.fits() {
+                return Ok(());
+            }
+            let lack = txn.lack_of_room(failure.is_none());
+            txn.journal.out_of_room += u64::from(lack.is_some());
+            Err(txn.abort(0, lack.or(failure).unwrap_or_else(too_large)))
+        })
     }
 }
 
 impl Transaction<'_> {
     fn apply_edit(&mut self, edit: &Edit<'_>) -> Result<(), HostError> {
         let id = edit.table;
-        edit.removed.iter().for_each(|&slot| self.remove_row(id, RowId(slot)));
+        for &slot in edit.removed {
+            self.check_size()?;
+            self.remove_row(id, RowId(slot));
+        }
         for &(slot, leaves) in edit.updated.iter().filter(|(_, leaves)| !leaves.is_empty()) {
+            self.check_size()?;
             let table = table_of(self.version, self.visible_tables, id)?;
             let row = table.row(RowId(slot)).expect("the edit was worked out on this version");
             let changes: Changes<'_> =
@@ -54,7 +66,6 @@ impl Transaction<'_> {
             self.tracking.check_unique(id, table, indexes, value)?;
             self.set_leaves(id, RowId(slot), &changes);
         }
-        edit.inserted.iter().try_for_each(|row| self.insert(id, &mut row.clone()))?;
-        if self.is_too_large() { Err(HostError(too_large().into())) } else { Ok(()) }
+        edit.inserted.iter().try_for_each(|row| self.insert(id, &mut row.clone()))
     }
 }

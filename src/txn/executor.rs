@@ -12,7 +12,7 @@ use super::frame::BatchWriter;
 use super::planner::Planner;
 use super::speculate::{Window, Worker};
 use super::transaction::{Drawn, Journal, Tracking, Transaction};
-use super::{Batch, Cause, Committed, Outcome, Strategy};
+use super::{Batch, Cause, Committed, Outcome, Room, Strategy};
 use crate::limits::{FRAME_BYTES_SOFT, LOG_LINE_BYTES_MAX, SLOW_FAILURE_MS};
 use crate::store::Version;
 
@@ -28,6 +28,8 @@ pub struct ExecutorStats {
     pub speculated: u64,
     /// Speculative runs that did not stand, and were run again.
     pub aborted: u64,
+    /// Calls that failed for want of [`Room`].
+    pub out_of_room: u64,
 }
 
 /// One reducer's running totals.
@@ -125,6 +127,8 @@ impl Ledger {
         if let (Cause::Receipted(number), Ok(())) = (batch.cause(at), &result) {
             txn.write_receipt(number, &call);
         }
+        let grown = txn.growth_bytes();
+        self.journal.room.growth_bytes = self.journal.room.growth_bytes.saturating_sub(grown);
         if self.journal.effects.len() > effects_start {
             frame.keep(&mut self.journal.effects, at, &call);
             self.version.txn.0 += 1;
@@ -191,6 +195,8 @@ impl Executor {
     /// An executor that carries on from this one with another module.
     pub(super) fn successor(&self, version: Version, module: Arc<dyn Module>) -> Self {
         let mut next = Self { stats: self.stats, ..Self::new(version, module, self.strategy) };
+        next.ledger.journal.out_of_room = self.ledger.journal.out_of_room;
+        next.set_room(self.room());
         for (def, stats) in self.module.schema().reducers.iter().zip(&self.ledger.reducers) {
             if let Some(id) = next.module.schema().reducer_id(&def.name) {
                 next.ledger.reducers[id.index()] = *stats;
@@ -227,7 +233,18 @@ impl Executor {
 
     /// Running totals.
     pub fn stats(&self) -> ExecutorStats {
-        self.stats
+        ExecutorStats { out_of_room: self.ledger.journal.out_of_room, ..self.stats }
+    }
+
+    /// Holds the calls from now on to this much memory. One that does not fit fails and changes
+    /// nothing. A timer is then tried again later, and connect and disconnect hooks always fit.
+    pub fn set_room(&mut self, room: Room) {
+        self.ledger.journal.room = room;
+    }
+
+    /// The room that is left.
+    pub fn room(&self) -> Room {
+        self.ledger.journal.room
     }
 
     /// Each reducer's running totals, in the schema's order. A publish carries them over by name.
@@ -298,9 +315,9 @@ impl Executor {
         calls: &[usize],
     ) {
         let (module, drawn, started) = (&*self.module, &Drawn::default(), Instant::now());
-        let workers = self.workers.len().min(calls.len());
+        let (workers, room) = (self.workers.len().min(calls.len()), self.room());
         let workers = &mut self.workers[..workers];
-        Window { version: &self.ledger.version, module, batch, calls, drawn }.run(workers);
+        Window { version: &self.ledger.version, module, batch, calls, drawn, room }.run(workers);
         let work = workers.iter().flat_map(|w| &w.attempts).map(|attempt| attempt.cost).sum();
         self.planner.note_parallel_phase(work, started.elapsed());
 
@@ -321,7 +338,8 @@ impl Executor {
                     .get(reducer.index())
                     .map(|def| def.isolation)
                     .unwrap_or_default();
-                let stands = worker.holds(attempt, isolation, &self.writes);
+                let stands =
+                    worker.holds(attempt, isolation, &self.writes, self.ledger.journal.room);
                 self.planner.note_attempt(reducer, attempt.cost, stands);
                 self.ledger.note_attempt(reducer, attempt.cost, stands);
                 self.stats.speculated += 1;

@@ -1,6 +1,7 @@
 //! The [`Host`] operations: check what the module passed, note what is read, then write.
 //!
-//! Nothing from a module is trusted. An operation that returns an error has changed nothing.
+//! Nothing from a module is trusted. An operation that returns an error has changed nothing,
+//! or else has doomed its call.
 
 use std::time::Instant;
 
@@ -17,13 +18,16 @@ use super::effects::Changes;
 use super::previous;
 use super::select::select;
 use super::transaction::{Tracking, Transaction, too_large};
-use crate::limits::{LOG_LINES_PER_CALL_MAX, ROWS_MAX};
+use crate::limits::{JOURNAL_COST_FACTOR, LOG_LINES_PER_CALL_MAX, ROWS_MAX};
 use crate::store::{Parts, RowId};
 
 impl Transaction<'_> {
     #[inline]
-    fn check_size(&self) -> Result<(), HostError> {
-        if self.is_too_large() { Err(HostError(too_large().into())) } else { Ok(()) }
+    pub(super) fn check_size(&self) -> Result<(), HostError> {
+        match self.is_too_large() {
+            true => Err(HostError(self.lack_of_room(false).unwrap_or_else(too_large).into())),
+            false => Ok(()),
+        }
     }
 
     #[inline]
@@ -157,6 +161,8 @@ impl Host for Transaction<'_> {
         let rows = select(&mut self.tracking, id, table, selection, limit as usize)?;
         let rows: Vec<RowId> = rows.iter().map(|row| row.id).collect();
         for &row in &rows {
+            // This error leaves rows removed, but the call can no longer commit.
+            self.check_size()?;
             self.tracking.read(id, true, || Target::Row(row, ALL_LEAVES));
             self.remove_row(id, row);
         }
@@ -183,6 +189,14 @@ impl Host for Transaction<'_> {
         if let Tracking::Reads(log, _) = &mut self.tracking {
             log.needs_committer = true;
             return Err(refuse(table, "a sweep does not run speculatively"));
+        }
+        // It copies each page that it writes, and logs those of a durable table.
+        if self.room.call_bytes < usize::MAX {
+            let written = columns.iter().filter(|column| column.write);
+            let bytes: usize = written.map(|column| table.leaf_bytes(column.leaf.into())).sum();
+            let logged = usize::from(table.def().kind == TableKind::Durable) * JOURNAL_COST_FACTOR;
+            self.sweep_bytes = self.sweep_bytes.max(bytes * (1 + logged));
+            self.check_size()?;
         }
         self.sweep_table(id, columns, kernel);
         Ok(())

@@ -106,6 +106,17 @@ impl Rerun {
         journal.effects.clear();
         journal.logs.clear();
         script.tables_read.clear();
+        // A timer that found no memory was put off, and its reducer left no trace.
+        if let super::Cause::Timer(timer) = call.origin.cause {
+            let mut txn = Transaction::begin(version, journal, Tracking::None);
+            if txn.postpone(timer, entry.time).is_ok_and(|was_put_off| was_put_off)
+                && entry.body.split_last() == Some((&END, &txn.journal.effects))
+            {
+                journal.effects.push(END);
+                return Err(super::SHORT_OF_MEMORY.into());
+            }
+            txn.abort(0, String::new());
+        }
         let mut txn = Transaction::begin(version, journal, Tracking::Rerun(script));
         let invocation = batch.invocation(0, entry.time);
         let outcome = txn.run(&**module, call.origin.cause, &invocation);

@@ -13,7 +13,7 @@ use worldkeep_schema::Isolation;
 use super::conflicts::WriteSet;
 use super::effects;
 use super::transaction::{Drawn, Journal, ReadLog, Tracking, Transaction};
-use super::{Batch, LogLine};
+use super::{Batch, LogLine, Room};
 use crate::limits::SCRATCH_BYTES_KEPT;
 use crate::store::Version;
 
@@ -23,6 +23,7 @@ pub(super) struct Attempt {
     pub result: Result<(), Box<str>>,
     pub cost: Duration,
     needs_committer: bool,
+    growth_bytes: usize,
     reads: Range<usize>,
     effects: Range<usize>,
     events: Range<usize>,
@@ -46,6 +47,8 @@ pub(super) struct Window<'a> {
     /// Positions in the batch.
     pub calls: &'a [usize],
     pub drawn: &'a Drawn,
+    /// As the window starts. Later calls may find less.
+    pub room: Room,
 }
 
 impl Window<'_> {
@@ -69,6 +72,7 @@ impl Worker {
         self.journal.events.0.clear();
         self.journal.effects.clear();
         self.journal.effects.shrink_to(SCRATCH_BYTES_KEPT);
+        self.journal.room = window.room;
         let mut version = window.version.clone();
         let mut started = Instant::now();
         while let Some(&call) = window.calls.get(next.fetch_add(1, Ordering::Relaxed)) {
@@ -77,6 +81,7 @@ impl Worker {
             let tracking = Tracking::Reads(&mut self.log, window.drawn);
             let mut transaction = Transaction::begin(&mut version, &mut self.journal, tracking);
             let result = transaction.run(window.module, window.batch.cause(call), &invocation);
+            let growth_bytes = transaction.growth_bytes();
             transaction.undo_store(0);
             self.journal.effects.push(effects::END);
             self.log.own_rows.clear();
@@ -84,6 +89,7 @@ impl Worker {
             self.attempts.push(Attempt {
                 call,
                 result,
+                growth_bytes,
                 cost: now - std::mem::replace(&mut started, now),
                 needs_committer: std::mem::take(&mut self.log.needs_committer),
                 reads: reads..ends.0,
@@ -104,10 +110,17 @@ impl Worker {
 
     /// Whether the run stands, given what has been written since. A failed run is checked in full
     /// whatever its isolation, since it may have failed on stale data.
-    pub fn holds(&self, attempt: &Attempt, isolation: Isolation, writes: &WriteSet) -> bool {
+    pub fn holds(
+        &self,
+        attempt: &Attempt,
+        isolation: Isolation,
+        writes: &WriteSet,
+        room: Room,
+    ) -> bool {
         let check_all = isolation == Isolation::Serializable || attempt.result.is_err();
         let mut reads = self.log.reads[attempt.reads.clone()].iter();
         !attempt.needs_committer
+            && attempt.growth_bytes <= room.growth_bytes
             && !reads.any(|read| (check_all || read.guards_write) && writes.invalidates(read))
     }
 

@@ -17,9 +17,10 @@ use super::batch::NO_REDUCER;
 use super::conflicts::{Read, Target, WriteSet, leaf_bits};
 use super::effects::{self, Effect};
 use super::rerun::Script;
-use super::{Cause, Events, LogLine};
+use super::{Cause, Events, LogLine, Room};
 use crate::limits::{
-    ERROR_BYTES_MAX, LOG_LINE_BYTES_MAX, LOG_LINES_PER_CALL_MAX, SCRATCH_BYTES_KEPT, TXN_BYTES_MAX,
+    ERROR_BYTES_MAX, JOURNAL_COST_FACTOR, LOG_LINE_BYTES_MAX, LOG_LINES_PER_CALL_MAX,
+    SCRATCH_BYTES_KEPT, TXN_BYTES_MAX,
 };
 use crate::store::{Key, Parts, RowId, Table, Version, append_value};
 
@@ -41,6 +42,10 @@ pub(super) struct Journal {
     pub spans: Vec<Instant>,
     /// During a publish, the world before it.
     pub previous: Option<Version>,
+    /// What is left for the calls to come.
+    pub room: Room,
+    /// Calls that have failed for want of it.
+    pub out_of_room: u64,
     undo: Vec<(TableId, Undo)>,
     old_values: Vec<u8>,
 }
@@ -75,6 +80,11 @@ pub(super) struct Transaction<'a> {
     pub tracking: Tracking<'a>,
     /// Tables from this id on are the engine's, and out of the module's reach.
     pub visible_tables: usize,
+    pub room: Room,
+    /// What it has added to the tables, less what it has removed.
+    pub grown_bytes: isize,
+    /// The most that one of its sweeps may take.
+    pub sweep_bytes: usize,
     reducer: ReducerId,
     logs_start: usize,
     effects_start: usize,
@@ -96,6 +106,9 @@ impl<'a> Transaction<'a> {
         journal.spans.clear();
         let (visible_tables, logs_start) = (version.schema().tables.len(), journal.logs.len());
         Self {
+            room: journal.room,
+            grown_bytes: 0,
+            sweep_bytes: 0,
             version,
             journal,
             tracking,
@@ -116,8 +129,12 @@ impl<'a> Transaction<'a> {
         cause: Cause,
         call: &Invocation<'_>,
     ) -> Result<(), Box<str>> {
-        let mut undo_kept = 0;
+        let (mut undo_kept, call_start) = (0, self.effects_start);
         if !cause.is_request() {
+            // A hook cannot be tried again, and the server bounds hooks by turning players away.
+            if matches!(cause, Cause::Connect | Cause::Disconnect) {
+                self.room = Room::default();
+            }
             if !self.open_call(cause, call).map_err(|why| why.0)? || call.reducer == NO_REDUCER {
                 return Ok(());
             }
@@ -127,8 +144,10 @@ impl<'a> Transaction<'a> {
             }
         }
         self.reducer = call.reducer;
-        let why = match catch_unwind(AssertUnwindSafe(|| module.call(call, self))) {
-            Ok(Ok(())) if !self.is_too_large() => return Ok(()),
+        let ended = catch_unwind(AssertUnwindSafe(|| module.call(call, self)));
+        let has_ended_well = matches!(ended, Ok(Ok(())));
+        let why = match ended {
+            Ok(Ok(())) if self.fits() => return Ok(()),
             Ok(Ok(())) => too_large(),
             Ok(Err(why)) => why,
             Err(panic) if self.editing => resume_unwind(panic),
@@ -140,29 +159,65 @@ impl<'a> Transaction<'a> {
                 why
             }
         };
+        let lack = self.lack_of_room(has_ended_well);
         // A worker's effects also cover transient tables, so the call may yet fit on the committer.
-        if self.is_too_large()
+        if (self.is_too_large() || lack.is_some())
             && let Tracking::Reads(log, _) = &mut self.tracking
         {
             log.needs_committer = true;
         }
-        Err(self.abort(undo_kept, why))
+        let Some(why) = lack else { return Err(self.abort(undo_kept, why)) };
+        self.journal.out_of_room += 1;
+        let Cause::Timer(timer) = cause else { return Err(self.abort(0, why)) };
+        self.effects_start = call_start;
+        let why = self.abort(0, why);
+        self.room = Room::default();
+        if !self.postpone(timer, call.time).map_err(|why| why.0)? {
+            self.open_call(cause, call).map_err(|why| why.0)?;
+        }
+        Err(why)
     }
 
     /// Takes back all but the first `undo_kept` changes, and gives the error as it is to be told.
     pub fn abort(&mut self, undo_kept: usize, mut why: String) -> Box<str> {
         self.undo_store(undo_kept);
+        self.grown_bytes = 0;
         self.journal.effects.truncate(self.effects_start);
         self.journal.events.0.truncate(self.events_start);
         why.truncate(why.floor_char_boundary(ERROR_BYTES_MAX));
         why.into()
     }
 
+    /// The bytes that the call has written, overwritten, and noted for undoing.
     #[inline]
-    pub fn is_too_large(&self) -> bool {
+    fn journal_bytes(&self) -> [usize; 3] {
         let Journal { effects, events, undo, old_values, .. } = &*self.journal;
         let written = effects.len() - self.effects_start + events.0.len() - self.events_start;
-        written.max(old_values.len()).max(undo.len() * size_of::<Undo>()) > TXN_BYTES_MAX
+        [written, old_values.len(), undo.len() * size_of::<Undo>()]
+    }
+
+    #[inline]
+    pub fn is_past_limit(&self) -> bool {
+        self.journal_bytes().iter().any(|&bytes| bytes > TXN_BYTES_MAX)
+    }
+
+    /// About the memory that the call takes while it runs.
+    #[inline]
+    pub fn held_bytes(&self) -> usize {
+        let journal = JOURNAL_COST_FACTOR * self.journal_bytes().iter().sum::<usize>();
+        journal.max(self.sweep_bytes) + self.growth_bytes()
+    }
+
+    /// Once this holds, every further change is refused and the call fails.
+    #[inline]
+    pub fn is_too_large(&self) -> bool {
+        self.is_past_limit() || self.held_bytes() > self.room.call_bytes
+    }
+
+    /// Whether the call may commit as it is.
+    #[inline]
+    pub fn fits(&self) -> bool {
+        !self.is_too_large() && self.growth_bytes() <= self.room.growth_bytes
     }
 
     pub fn add_log(&mut self, level: Level, text: &str) {
@@ -222,6 +277,7 @@ impl<'a> Transaction<'a> {
         self.journal.save_counters(id, table);
         self.journal.undo.push((id, Undo::Inserted(row)));
         table.insert(row, parts);
+        self.grown_bytes += table.row_cost(parts.iter().map(|part| part.len()).sum());
         if self.tracking.records_effects_of(table) {
             effects::put_insert(&mut self.journal.effects, id, row, parts);
         }
@@ -244,6 +300,7 @@ impl<'a> Transaction<'a> {
         let Journal { effects, undo, old_values, .. } = &mut *self.journal;
         let start = old_values.len();
         table.row(row).expect("a removed row is live").encode(old_values);
+        self.grown_bytes -= table.row_cost(old_values.len() - start);
         undo.push((id, Undo::Removed(row, start..old_values.len())));
         if self.tracking.records_effects_of(table) {
             effects::put_remove(effects, id, row);
@@ -260,9 +317,10 @@ impl<'a> Transaction<'a> {
         self.journal.save_counters(id, table);
         let Journal { effects, undo, old_values, .. } = &mut *self.journal;
         let old = table.row(row).expect("an updated row is live");
-        for &(leaf, _) in changes {
-            let start = old_values.len();
-            append_value(old_values, old.leaf(leaf));
+        for &(leaf, new) in changes {
+            let (start, old) = (old_values.len(), old.leaf(leaf));
+            append_value(old_values, old);
+            self.grown_bytes += table.value_gain(leaf, old, new);
             undo.push((id, Undo::Set(row, leaf, start..old_values.len())));
         }
         if self.tracking.records_effects_of(table) {

@@ -223,6 +223,11 @@ impl Node {
         self.endpoint.backlog_bytes(conn)
     }
 
+    /// What a connection runs over, from its `Connected` event until its `Closed`.
+    pub fn transport_of(&self, conn: ConnId) -> Option<Transport> {
+        self.endpoint.transport_of(conn)
+    }
+
     /// Stops or resumes reliable messages from a peer, which can then send only one more window.
     /// Unreliable messages still arrive, on a WebSocket only until that window is full. Held
     /// messages are lost if the connection ends.

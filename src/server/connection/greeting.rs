@@ -11,7 +11,7 @@ use crate::server::admin::Presence;
 use crate::server::inbox::Delivery;
 use crate::server::staged::Staged;
 use crate::server::world::Ticket;
-use crate::server::{Pass, Permission, Refusal};
+use crate::server::{Pass, Permission, Refusal, Role};
 use crate::txn::{Cause, Outcome};
 
 impl Connection {
@@ -91,6 +91,9 @@ impl Connection {
     }
 
     fn enter(&mut self, desk: &mut Desk<'_>, world: &str, pass: Pass) -> Result<(), Refusal> {
+        if pass.caller().role == Role::Player {
+            desk.shared.budget.admit("new players")?;
+        }
         let allowance = desk.shared.gate.limiter.seat(&pass)?;
         let world = Staged::enter(desk.staged, desk.shared.worlds.get(world)?);
         desk.staged[world].follow_publishes();
@@ -145,6 +148,8 @@ impl Connection {
         let (token, tick_ms) = (&std::mem::take(&mut self.token), desk.shared.tick_ms);
         let key = Key { connection: player.connection, shard: desk.shard, conn: self.id };
         let (time, key) = (world.now(), &key.to_bytes());
+        let (event, address) = ("connected", self.address);
+        tracing::debug!(event, world = world.name(), %identity, %address, "a player has connected");
         Notice::Welcome { version: VERSION, identity, token, tick_ms, time, key }
             .encode(&mut self.out);
         if let Some(resuming) = self.resuming.take() {

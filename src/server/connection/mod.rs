@@ -13,7 +13,7 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use slab::Slab;
-use worldkeep_net::transport::ConnId;
+use worldkeep_net::transport::{ConnId, Transport};
 use worldkeep_net::wire::{Ack, CallId, Notice, Reply, Request};
 use worldkeep_schema::{ConnectionId, Field, Identity, Reader, Schema, Type};
 
@@ -24,6 +24,7 @@ use self::resume::{Legacy, Resuming};
 use super::access::{Allowance, ReducerRate, Verdict};
 use super::binding::Binding;
 use super::lifecycle::Shared;
+use super::metrics::{Asked, Ground};
 use super::staged::Staged;
 use super::world::{Control, Ticket};
 use super::{Caller, Gate, Pass, Place, Refusal};
@@ -50,7 +51,7 @@ struct Declared {
     signature: Box<str>,
     rate: Option<ReducerRate>,
     /// The world's count of publishes when it was last bound, and how that went.
-    bound: Option<(u64, Result<Binding, String>)>,
+    bound: Option<(u64, Result<Binding, (Ground, String)>)>,
 }
 
 impl Declared {
@@ -77,6 +78,11 @@ impl Declared {
 #[cold]
 fn clipped(refusal: Refusal) -> String {
     format!("{:.512}", refusal.to_string())
+}
+
+#[cold]
+fn told(refusal: Refusal) -> (Ground, String) {
+    (refusal.ground(), clipped(refusal))
 }
 
 /// Who a connection is, once it has said hello.
@@ -107,6 +113,8 @@ impl Player {
 pub(super) struct Connection {
     pub id: ConnId,
     address: IpAddr,
+    /// Set once it is counted under that.
+    pub transport: Option<Transport>,
     /// Its place among its address's connections.
     _place: Option<Place>,
     /// What the welcome will carry.
@@ -136,6 +144,7 @@ impl Connection {
         Self {
             id,
             address,
+            transport: None,
             _place: place.ok(),
             token,
             resuming: None,
@@ -193,6 +202,10 @@ impl Connection {
         self.tell(desk.shard, desk.staged, Control::Disconnect);
         self.legacy.inspect(|&legacy| desk.shared.heirs.remove(legacy, (desk.shard, self.id)));
         desk.shared.players.fetch_sub(1, Ordering::Relaxed);
+        self.transport.inspect(|&transport| desk.shared.metrics.note_connections(transport, -1));
+        if let Some(Fault { ground: Some(ground), .. }) = self.fault {
+            desk.shared.metrics.refusals.count(Asked::Connection, ground, 1);
+        }
         if let Some(player) = self.player {
             let staged = &mut desk.staged[player.world];
             staged.players -= 1;
@@ -294,7 +307,7 @@ impl Connection {
                 let limited = match limiter.judge_call(&player.allowance, declared.rate, args.len())
                 {
                     Verdict::Run => None,
-                    Verdict::Refuse(refusal) => Some(clipped(refusal)),
+                    Verdict::Refuse(refusal) => Some(told(refusal)),
                     Verdict::Wait(time) => {
                         let time = time.max(Duration::from_millis(THROTTLE_MS_MIN));
                         self.wait = Some(Wait::Rate(Instant::now() + time));
@@ -309,19 +322,19 @@ impl Connection {
                 if declared.bound.as_ref().is_none_or(|bound| bound.0 != *publishes) {
                     declared.bound = Some((
                         *publishes,
-                        declared.bind(&calls.schema, player.pass.caller()).map_err(clipped),
+                        declared.bind(&calls.schema, player.pass.caller()).map_err(told),
                     ));
                 }
                 let admitted = match &declared.bound.as_ref().expect("it has just been bound").1 {
                     Err(why) => Err(why.clone()),
                     Ok(_) if let Some(why) = limited => Err(why),
                     Ok(_) if self.in_flight >= CALLS_IN_FLIGHT_MAX => {
-                        Err(Refusal::Overloaded.to_string())
+                        Err(told(Refusal::Overloaded))
                     }
                     Ok(binding) => binding
                         .args(&calls.schema, args, scratch)
                         .map(|args| (binding.reducer, args))
-                        .map_err(clipped),
+                        .map_err(told),
                 };
                 match admitted {
                     Ok((reducer, args)) => {
@@ -334,7 +347,10 @@ impl Connection {
                     Err(_) if self.out.len() > ANSWER_BYTES_MAX => {
                         return Err("too many calls were refused at once".into());
                     }
-                    Err(why) => Notice::Failed(call, &why).encode(&mut self.out),
+                    Err((ground, why)) => {
+                        desk.shared.metrics.refusals.count(Asked::Call, ground, 1);
+                        Notice::Failed(call, &why).encode(&mut self.out)
+                    }
                 }
                 Ok(())
             }
@@ -355,6 +371,11 @@ impl Connection {
                 Ok(())
             }
             Request::Subscribe(view, query) => {
+                if let Err(refusal) = desk.shared.budget.admit("new subscriptions") {
+                    desk.shared.metrics.refusals.count(Asked::Subscription, Ground::Memory, 1);
+                    Notice::Refused(view, &refusal.to_string()).encode(&mut self.out);
+                    return self.count_control(desk);
+                }
                 let is_first = !std::mem::replace(&mut player.has_subscribed, true);
                 let subscription = Box::new((player.pass.caller().subscriber(), view, *query));
                 self.control(desk, Control::Subscribe(subscription))?;

@@ -36,6 +36,7 @@ impl IntoResponse for Refusal {
             Self::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
         };
         let mut response = refuse(status, &self.to_string());
+        response.extensions_mut().insert(self.ground());
         response.headers_mut().extend(match self {
             Self::Limited { retry_after, .. } => {
                 Some((header::RETRY_AFTER, (retry_after.as_secs_f64().ceil() as u64).into()))

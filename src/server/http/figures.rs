@@ -11,6 +11,8 @@ use worldkeep_schema::Timestamp;
 
 use super::extract::{Allowed, Path, Query};
 use super::{After, Answer, Server, aside};
+use crate::limits::REFUSALS_LOG_PERIOD_S;
+use crate::ops::host::OwnMemory;
 use crate::runtime::Clock;
 use crate::server::access::to;
 use crate::server::lifecycle::Shared;
@@ -20,17 +22,19 @@ pub(super) async fn keep_time(shared: Arc<Shared>) {
     let second = Duration::from_secs(1);
     let mut clock = interval_at(Instant::now() + second, second);
     clock.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    loop {
+    let mut refusals_logged = Default::default();
+    for count in 1u64.. {
         clock.tick().await;
+        if count.is_multiple_of(REFUSALS_LOG_PERIOD_S) {
+            shared.metrics.refusals.log_since(&mut refusals_logged);
+        }
         let (time, memory_bytes) = (Clock::system(), resident_bytes());
         shared.worlds.all().iter().for_each(|world| world.close_second(time, memory_bytes));
     }
 }
 
 fn resident_bytes() -> Option<u64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:"))?;
-    Some(line.split_whitespace().next()?.parse::<u64>().ok()? << 10)
+    Some(OwnMemory::read().ok()?.resident_bytes)
 }
 
 pub(super) async fn figures(

@@ -28,6 +28,7 @@ use crate::limits::{
 };
 use crate::server::Refusal;
 use crate::server::lifecycle::Shared;
+use crate::server::metrics::{Asked, Ground};
 
 /// Serves until `stopped` fires or its sender is dropped.
 pub(super) async fn run(
@@ -85,8 +86,8 @@ impl Client {
         let Some(tls) = &self.shared.tls else { return self.converse(socket).await };
         match timeout(patience, tls.accept(socket)).await {
             Ok(Ok(socket)) => self.converse(socket).await,
-            Ok(Err(why)) => tracing::debug!("TLS with {} failed: {why}", self.address),
-            Err(_) => tracing::debug!("TLS with {} timed out", self.address),
+            Ok(Err(why)) => tracing::debug!(address = %self.address, "TLS failed: {why}"),
+            Err(_) => tracing::debug!(address = %self.address, "TLS timed out"),
         }
     }
 
@@ -102,12 +103,18 @@ impl Client {
                 None => visit::admit(&shared, address, request).map(|request| routes.call(request)),
                 Some(refusal) => Err(refusal.clone()),
             };
-            let is_last = refusal.is_some();
+            let (is_last, shared) = (refusal.is_some(), shared.clone());
+            let count = move |response: &axum::response::Response| {
+                if let Some(&ground) = response.extensions().get::<Ground>() {
+                    shared.metrics.refusals.count(Asked::Request, ground, 1);
+                }
+            };
             async move {
                 let mut response = match answer {
-                    Ok(answer) => return answer.await,
+                    Ok(answer) => return answer.await.inspect(count),
                     Err(refusal) => refusal.into_response(),
                 };
+                count(&response);
                 let close =
                     is_last.then(|| (header::CONNECTION, HeaderValue::from_static("close")));
                 response.headers_mut().extend(close);

@@ -7,6 +7,7 @@ mod console;
 mod extract;
 mod figures;
 mod listener;
+mod metrics;
 mod pages;
 mod past;
 mod saves;
@@ -49,6 +50,7 @@ pub(super) fn serve(
 ) -> io::Result<()> {
     let routes = Router::new()
         .route("/health", get(health))
+        .route("/metrics", get(metrics::scrape))
         .route("/v1/server", get(async |State(shared): Server| Json(shared.addresses.clone())))
         .route("/v1/status", get(status))
         .merge(access::routes())
@@ -94,12 +96,19 @@ async fn aside(work: impl FnOnce() -> Result<Value, Refusal> + Send + 'static) -
 async fn health(State(shared): Server) -> Answer {
     let cannot_save =
         || shared.worlds.all().iter().find_map(|world| world.save_status().snapshot_error);
-    match (shared.health.complaint().or_else(cannot_save), shared.worlds.stopped().len()) {
-        (Some(why), _) => Err(Refusal::Unavailable(why)),
-        (None, 0) => Ok(Json(json!({ "status": "ok" }))),
-        // A restart would not mend them, and would put the other worlds' players off.
-        (None, stopped) => Ok(Json(json!({ "status": "degraded", "stopped_worlds": stopped }))),
+    if let Some(why) = shared.health.complaint().or_else(cannot_save) {
+        return Err(Refusal::Unavailable(why));
     }
+    // A restart would mend neither, and would put the players off.
+    let mut answer = json!({ "status": "ok" });
+    if let stopped @ 1.. = shared.worlds.stopped().len() {
+        answer = json!({ "status": "degraded", "stopped_worlds": stopped });
+    }
+    if let Some(cause) = shared.budget.complaint() {
+        (answer["status"], answer["cause"]) = ("degraded".into(), cause.into());
+        answer["memory"] = shared.budget.level().name().into();
+    }
+    Ok(Json(answer))
 }
 
 async fn status(State(shared): Server, _: Allowed<to::ReadEverything>) -> Json<Value> {

@@ -17,7 +17,7 @@ use super::{Answer, Server, aside};
 use crate::history::Moment;
 use crate::limits::{BACKUP_PIECE_BYTES, BACKUP_PIECES_QUEUED_MAX};
 use crate::ops::{BackupSchedule, backup};
-use crate::runtime::Pace;
+use crate::runtime::{Clock, Pace};
 use crate::server::Refusal;
 use crate::server::access::to;
 use crate::server::background::yield_to_play;
@@ -55,11 +55,16 @@ pub(super) async fn backup(
     _: Allowed<to::OperateSaves>,
     Path(name): Path<String>,
 ) -> Result<Response, Refusal> {
-    let world = shared.worlds.get(&name)?;
-    let image = tokio::task::spawn_blocking(move || world.image()).await;
+    let (world, time) = (shared.worlds.get(&name)?, Clock::system());
+    let source = world.clone();
+    let image = tokio::task::spawn_blocking(move || source.image()).await;
     let image = image.map_err(|why| Refusal::Unavailable(why.to_string()))??;
     let pace = (shared.players.load(Ordering::Relaxed) > 0).then(Pace::default);
-    stream(pace, move |out| _ = backup::write(&name, &image, out))
+    stream(pace, move |mut out| {
+        if backup::write(&name, &image, &mut out).and_then(|()| out.flush()).is_ok() {
+            world.note_backup(&image, time, None);
+        }
+    })
 }
 
 /// The state of a world's saving, and its scheduled backups, newest first.

@@ -69,6 +69,7 @@ impl Job {
         let version = match self.at {
             Moment::Latest => self.world.version(),
             at => {
+                self.world.admit_copy("reads of the past")?;
                 let loaded = self.world.look_back(|past| within_budget(past).version_at(at))?;
                 budget.check()?;
                 loaded.map_err(Refusal::from)?

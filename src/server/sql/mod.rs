@@ -21,7 +21,8 @@ use crate::limits::{
     PLAYER_RESULT_ROWS_MAX, PLAYER_UNREAD_BYTES_MAX, QUERIES_WAITING_MAX, QUERY_REFUSAL_DELAY_MS,
     QUERY_STACK_BYTES,
 };
-use crate::query::{Budget, Context};
+use crate::query::{Budget, Context, ErrorKind, QueryError};
+use crate::txn::SHORT_OF_MEMORY;
 
 /// What one statement may spend.
 #[derive(Debug, Clone, Copy)]
@@ -52,6 +53,7 @@ impl Default for QueryLimits {
 struct Lane {
     running: Arc<Semaphore>,
     admitted: Semaphore,
+    places: usize,
 }
 
 impl Lane {
@@ -59,6 +61,7 @@ impl Lane {
         Self {
             running: Arc::new(Semaphore::new(threads)),
             admitted: Semaphore::new(threads + QUERIES_WAITING_MAX),
+            places: threads + QUERIES_WAITING_MAX,
         }
     }
 }
@@ -86,6 +89,12 @@ impl Queries {
             )),
             staff: Lane::new(cores.div_ceil(2).max(4)),
         }
+    }
+
+    /// How many requests each lane is running or holding.
+    pub fn depths(&self) -> [(&'static str, usize); 3] {
+        [("players", &self.players), ("staff", &self.staff), ("operators", &self.operators)]
+            .map(|(name, lane)| (name, lane.places - lane.admitted.available_permits()))
     }
 
     fn lane_and_budget(&self, role: Role) -> (&Lane, Budget) {
@@ -125,6 +134,12 @@ impl Drop for CancelOnDrop {
     }
 }
 
+/// Whether a statement stopped at a limit of this many bytes.
+fn is_about(error: &QueryError, bytes: usize) -> bool {
+    let limit = bytesize::ByteSize(bytes as u64).to_string();
+    error.kind() == ErrorKind::Limit && error.to_string().contains(&limit)
+}
+
 impl Shared {
     /// Holds a request to its caller's role, rate and budget, and runs `work` on a thread of its own.
     pub(super) async fn run_sql<R: Send + 'static>(
@@ -150,6 +165,11 @@ impl Shared {
         let turn = turn.map_err(|_| Refusal::Overloaded)?;
 
         budget.is_paced = caller.role == Role::Player && self.players.load(Ordering::Relaxed) > 0;
+        // A statement may have half of its share for its work, and half for its result.
+        let room_bytes = self.budget.room().call_bytes / 2;
+        let is_cramped = room_bytes < budget.memory_bytes;
+        budget.memory_bytes = budget.memory_bytes.min(room_bytes);
+        budget.result_bytes = budget.result_bytes.min(room_bytes);
         budget.cancel = Some(cancel.clone());
         let (mut guard, (reply, answer)) = (CancelOnDrop(Some(cancel)), oneshot::channel());
         // RCON puts every command on record by itself.
@@ -167,8 +187,14 @@ impl Shared {
             .map_err(|why| Refusal::Unavailable(format!("cannot start a thread: {why}")))?;
         let outcome = answer.await;
         guard.0 = None;
-        outcome.map_err(|_| {
+        let outcome = outcome.map_err(|_| {
             Refusal::Unavailable("the query panicked, which is a bug in Worldkeep".into())
-        })?
+        })?;
+        outcome.map_err(|error| match error {
+            SqlError::Query(error) if is_cramped && is_about(&error, room_bytes) => {
+                Refusal::Unavailable(format!("{SHORT_OF_MEMORY}: {error}")).into()
+            }
+            other => other,
+        })
     }
 }

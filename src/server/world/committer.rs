@@ -4,6 +4,7 @@
 //! is copied once for each sync however many batches touch it.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::sync::mpsc::SyncSender;
 use std::time::{Duration, Instant};
 
@@ -19,7 +20,7 @@ use crate::limits::{BATCH_MS, RUN_AHEAD_BYTES_MAX, RUN_AHEAD_CALLS_MAX};
 use crate::runtime::{Clock, Scheduler};
 use crate::server::identity::random_seed;
 use crate::store::Version;
-use crate::txn::{Batch, Cause, Committed, Executor, LogLine, Outcome};
+use crate::txn::{Batch, Cause, Committed, Executor, LogLine, Outcome, Room};
 
 /// Work that becomes durable together.
 #[derive(Default)]
@@ -106,7 +107,13 @@ impl Committer {
                 has_leftovers: !self.calls.is_empty(),
                 next_due,
             };
-            match self.world.intake.next_step(in_hand) {
+            let step = self.world.intake.next_step(in_hand);
+            let room = match step {
+                Step::Run(_) | Step::Write(_) => self.world.budget.room(),
+                _ => Room::default(),
+            };
+            self.executor.set_room(room);
+            match step {
                 Step::Run(waiting) => {
                     if next_due.is_some_and(|due| due <= Instant::now()) {
                         self.run_scheduled();
@@ -135,6 +142,7 @@ impl Committer {
                 }
                 Step::Stop => return Ok(()),
             }
+            self.world.budget.note_growth(room.growth_bytes - self.executor.room().growth_bytes);
         }
     }
 
@@ -193,6 +201,7 @@ impl Committer {
         let logged: usize =
             committed.logs.iter().map(|line| size_of::<LogLine>() + line.text.len()).sum();
         self.group.calls += tickets.len();
+        self.world.meter.unsynced_calls.fetch_add(tickets.len(), Ordering::Relaxed);
         self.group.bytes += committed.frame.len() + committed.events.0.len() + logged;
         self.group.batches.push((committed, tickets));
     }

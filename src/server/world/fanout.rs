@@ -72,6 +72,12 @@ impl Mailbox {
         mail.controls.append(outcomes);
     }
 
+    /// The controls that wait, and the bytes of events.
+    pub fn depth(&self) -> (usize, usize) {
+        let mail = lock(&self.mail);
+        (mail.controls.len(), mail.events.0.len())
+    }
+
     pub fn close(&self) {
         lock(&self.mail).is_closed = true;
         self.changed.notify_all();
@@ -189,7 +195,7 @@ fn serve(world: &World, policy: Policy, waves: NonZeroU8, inboxes: &[Inbox]) {
         }
     };
     let mut waves: Vec<_> = (0..waves.get()).map(new_wave).collect();
-    let (mut due, mut turn) = (Instant::now(), 0);
+    let (mut due, mut turn, mut spent) = (Instant::now(), 0, Duration::ZERO);
     while world.mailbox.sleep_until(due) {
         // The next diff covers a skipped tick, so a shard that is behind loses nothing.
         let is_behind = Arc::strong_count(&waves[turn].unsent) > 1;
@@ -197,10 +203,13 @@ fn serve(world: &World, policy: Policy, waves: NonZeroU8, inboxes: &[Inbox]) {
         world.meter.ticks_skipped.fetch_add(skipped.into(), Ordering::Relaxed);
         due += period * skipped;
         if !is_behind {
-            let version = collect(world, &mut waves);
+            let (started, version) = (Instant::now(), collect(world, &mut waves));
             waves[turn].serve(version, inboxes);
+            spent += started.elapsed();
             (due, turn) = (due + gap, (turn + 1) % waves.len());
-            world.meter.ticks.fetch_add((turn == 0).into(), Ordering::Relaxed);
+            if turn == 0 {
+                world.meter.note_tick(std::mem::take(&mut spent));
+            }
         }
     }
     let version = collect(world, &mut waves);

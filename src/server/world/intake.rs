@@ -31,6 +31,13 @@ struct State {
     is_replay: bool,
 }
 
+impl State {
+    fn depth(&self) -> (usize, usize) {
+        let batches = self.waiting.iter().map(|calls| &calls.batch);
+        batches.fold((0, 0), |(count, bytes), it| (count + it.len(), bytes + it.args_bytes()))
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Intake {
     state: Mutex<State>,
@@ -71,6 +78,11 @@ impl Intake {
         Some(self.lock_open()?).filter(|state| !state.is_replay).ok_or_else(Refusal::replaying)
     }
 
+    /// The calls that wait, and the bytes of their arguments.
+    pub fn depth(&self) -> (usize, usize) {
+        lock(&self.state).depth()
+    }
+
     pub fn check_open(&self) -> Result<(), Refusal> {
         self.lock_open().map(drop)
     }
@@ -78,9 +90,7 @@ impl Intake {
     /// Queues calls, leaving `calls` empty; or refuses them all, leaving it as it is.
     pub fn submit(&self, calls: &mut Calls, may_refuse: bool) -> Result<(), Refusal> {
         let mut state = self.lock_open()?;
-        let batches = || state.waiting.iter().map(|calls| &calls.batch);
-        let (count, bytes) =
-            batches().fold((0, 0), |(n, bytes), b| (n + b.len(), bytes + b.args_bytes()));
+        let (count, bytes) = state.depth();
         if may_refuse && (count >= INTAKE_CALLS_MAX || bytes >= INTAKE_BYTES_MAX) {
             return Err(Refusal::Overloaded);
         }

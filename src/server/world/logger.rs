@@ -13,7 +13,7 @@ use super::open::append;
 use super::past::Checkpoint;
 use super::{Control, Ticket, World};
 use crate::interest::SessionId;
-use crate::limits::SEAL_IDLE_MS;
+use crate::limits::{SEAL_IDLE_MS, SLOW_SYNC_MS};
 use crate::log::{Log, WriteError};
 use crate::server::Durability;
 use crate::server::health::lock;
@@ -104,7 +104,11 @@ impl Logger {
         let (started, syncs) = (Instant::now(), self.log.stats().syncs);
         self.log.commit()?;
         if self.log.stats().syncs > syncs {
-            self.world.meter.note_sync(started.elapsed());
+            let (world, took) = (&self.world.name, started.elapsed());
+            self.world.meter.note_sync(took);
+            if let ms @ SLOW_SYNC_MS.. = took.as_millis() as u64 {
+                tracing::warn!(event = "slow_sync", world, ms, "the disk is slow, and calls wait");
+            }
         }
         Ok(())
     }
@@ -117,7 +121,9 @@ impl Logger {
         &mut self,
         (Group { batches, waits, refused, swap, .. }, version, counted): HandOver,
     ) {
-        let calls = refused.len() + batches.iter().map(|batch| batch.1.len()).sum::<usize>();
+        let run: usize = batches.iter().map(|batch| batch.1.len()).sum();
+        self.world.meter.unsynced_calls.fetch_sub(run, Ordering::Relaxed);
+        let calls = refused.len() + run;
         let mut at_once: Vec<_> =
             self.inboxes.iter().map(|_| Vec::with_capacity(calls / self.inboxes.len())).collect();
         let (mut with_update, mut waiters, mut events, mut failed) =

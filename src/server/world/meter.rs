@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicI64, AtomicU64, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use hdrhistogram::Histogram;
@@ -16,6 +16,7 @@ use super::World;
 use crate::limits::{FIGURE_SECONDS_MAX, LATENCY_US_MAX};
 use crate::log::LogStats;
 use crate::server::health::lock;
+use crate::server::metrics::{Buckets, Measured};
 use crate::txn::{ExecutorStats, ReducerStats};
 
 /// A world's running totals since the server started.
@@ -56,17 +57,20 @@ struct Spread {
     max: u64,
 }
 
-struct Latencies(Histogram<u64>);
+/// Those of this second, and all since the start.
+struct Latencies(Histogram<u64>, Buckets);
 
 impl Default for Latencies {
     fn default() -> Self {
-        Self(Histogram::new_with_max(LATENCY_US_MAX, 2).expect("the bounds are valid"))
+        let second = Histogram::new_with_max(LATENCY_US_MAX, 2).expect("the bounds are valid");
+        Self(second, Buckets::default())
     }
 }
 
 impl Latencies {
     fn add(&mut self, latency: Duration, count: usize) {
         self.0.saturating_record_n(latency.as_micros() as u64, count as u64);
+        self.1.add(latency, count as u64);
     }
 
     fn take(&mut self) -> Option<Spread> {
@@ -100,13 +104,32 @@ pub(in crate::server) struct Second {
 /// One reducer's totals since the server started.
 #[derive(Serialize)]
 pub(in crate::server) struct ReducerFigures {
-    name: String,
-    calls: u64,
-    failed: u64,
-    time_us: u64,
+    pub name: String,
+    pub calls: u64,
+    pub failed: u64,
+    pub time_us: u64,
     slowest_us: u64,
-    speculated: u64,
-    conflicts: u64,
+    pub speculated: u64,
+    pub conflicts: u64,
+}
+
+/// The totals that only the metrics give.
+pub(in crate::server) struct Detail {
+    pub commit: Buckets,
+    pub sync: Buckets,
+    pub fanout: Buckets,
+    pub out_of_room: u64,
+    pub updates: u64,
+    pub update_bytes: u64,
+}
+
+/// What is waiting at each stage.
+pub(in crate::server) struct Queues {
+    pub intake_calls: usize,
+    pub intake_bytes: usize,
+    pub log_calls: usize,
+    pub fanout_messages: usize,
+    pub fanout_event_bytes: usize,
 }
 
 /// What the executor has counted, as of one hand-over to the log.
@@ -141,6 +164,13 @@ struct Series {
     closed: (Instant, WorldStats),
 }
 
+impl Default for Series {
+    fn default() -> Self {
+        Self { seconds: VecDeque::new(), closed: (Instant::now(), WorldStats::default()) }
+    }
+}
+
+#[derive(Default)]
 pub(in crate::server) struct Meter {
     commits: Mutex<Commits>,
     pub(super) ticks: AtomicU64,
@@ -148,6 +178,12 @@ pub(in crate::server) struct Meter {
     players: AtomicI64,
     received_bytes: AtomicU64,
     sent_bytes: AtomicU64,
+    updates: AtomicU64,
+    update_bytes: AtomicU64,
+    /// Calls that have run and are not durable yet.
+    pub(super) unsynced_calls: AtomicUsize,
+    fanout: Mutex<Buckets>,
+    pub measured: Mutex<Measured>,
     series: Mutex<Series>,
 }
 
@@ -158,15 +194,34 @@ pub(in crate::server) struct Traffic {
     pub players: i64,
     pub received_bytes: usize,
     pub sent_bytes: usize,
+    /// Subscribers served, and the part of the bytes sent that was for that.
+    pub updates: usize,
+    pub update_bytes: usize,
 }
 
 impl Meter {
     pub(super) fn new(txn: u64) -> Self {
-        let closed = (Instant::now(), WorldStats { txn, ..WorldStats::default() });
-        let (commits, ticks, ticks_skipped, players, received_bytes, sent_bytes) =
-            Default::default();
-        let series = Mutex::new(Series { seconds: VecDeque::new(), closed });
-        Self { commits, ticks, ticks_skipped, players, received_bytes, sent_bytes, series }
+        let meter = Self::default();
+        lock(&meter.series).closed.1.txn = txn;
+        meter
+    }
+
+    /// Counts a round of updates, which took this long over all its waves.
+    pub(super) fn note_tick(&self, took: Duration) {
+        lock(&self.fanout).add(took, 1);
+        self.ticks.fetch_add(1, Ordering::Relaxed);
+    }
+
+    pub fn detail(&self) -> Detail {
+        let (fanout, commits) = (*lock(&self.fanout), lock(&self.commits));
+        Detail {
+            commit: commits.commit.1,
+            sync: commits.sync.1,
+            fanout,
+            out_of_room: commits.counted.as_ref().map_or(0, |it| it.totals.out_of_room),
+            updates: self.updates.load(Ordering::Relaxed),
+            update_bytes: self.update_bytes.load(Ordering::Relaxed),
+        }
     }
 
     pub(super) fn note_sync(&self, took: Duration) {
@@ -189,6 +244,8 @@ impl Meter {
             self.players.fetch_add(traffic.players, Ordering::Relaxed);
             self.received_bytes.fetch_add(traffic.received_bytes as u64, Ordering::Relaxed);
             self.sent_bytes.fetch_add(traffic.sent_bytes as u64, Ordering::Relaxed);
+            self.updates.fetch_add(traffic.updates as u64, Ordering::Relaxed);
+            self.update_bytes.fetch_add(traffic.update_bytes as u64, Ordering::Relaxed);
         }
     }
 
@@ -228,6 +285,13 @@ impl World {
             sent_bytes: load(&meter.sent_bytes),
             ..lock(&meter.commits).totals
         }
+    }
+
+    pub(in crate::server) fn queues(&self) -> Queues {
+        let (intake_calls, intake_bytes) = self.intake.depth();
+        let (fanout_messages, fanout_event_bytes) = self.mailbox.depth();
+        let log_calls = self.meter.unsynced_calls.load(Ordering::Relaxed);
+        Queues { intake_calls, intake_bytes, log_calls, fanout_messages, fanout_event_bytes }
     }
 
     /// Adds all that has happened since the last call to the series.

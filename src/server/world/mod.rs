@@ -3,6 +3,7 @@
 //! Only the log thread publishes a version or releases an outcome, and only after the disk has the
 //! frames behind it. Failed and read-only calls wait too, since they saw uncommitted data.
 
+mod ages;
 mod calls;
 mod committer;
 mod fanout;
@@ -29,8 +30,8 @@ pub(super) use self::fanout::Control;
 use self::fanout::Mailbox;
 use self::intake::Intake;
 use self::meter::Meter;
-pub(super) use self::meter::Traffic;
 pub use self::meter::WorldStats;
+pub(super) use self::meter::{Detail, Queues, Traffic};
 pub use self::module_log::LogEntry;
 use self::module_log::ModuleLog;
 pub(super) use self::open::{Surroundings, Threads, append};
@@ -40,6 +41,7 @@ pub use self::saver::{SaveStatus, Saving};
 pub(super) use self::swap::publish_now;
 pub use self::swap::{PublishOptions, PublishReport};
 use super::binding::Binding;
+use super::budget::MemoryBudget;
 use super::health::lock;
 use super::{Caller, Refusal};
 use crate::history::{Waypoints, WorldFiles};
@@ -64,6 +66,7 @@ pub struct World {
     publishes: AtomicU64,
     module_log: Mutex<ModuleLog>,
     pub(super) meter: Meter,
+    budget: Arc<MemoryBudget>,
     has_had_subscriber: AtomicBool,
 }
 
@@ -135,7 +138,7 @@ impl World {
                 "the world stopped; the call may or may not have been saved".into(),
             )
         };
-        outcome.await.map_err(unknown)?.map_err(|why| Refusal::Failed(why.into()))
+        outcome.await.map_err(unknown)?.map_err(Refusal::of_outcome)
     }
 
     /// Queues what sessions have asked of the fan-out, leaving `controls` empty.

@@ -18,6 +18,7 @@ use crate::interest::Policy;
 use crate::limits::PROGRESS_PERIOD_MS;
 use crate::log::{Disk, Frame, Log, LogOptions, WriteError};
 use crate::server::background::on_own_workers;
+use crate::server::budget::MemoryBudget;
 use crate::server::health::{Health, lock};
 use crate::server::inbox::Inbox;
 use crate::server::library::Library;
@@ -33,6 +34,7 @@ pub(in crate::server) struct Surroundings {
     pub waves: NonZeroU8,
     pub saving: Saving,
     pub library: Library,
+    pub budget: Arc<MemoryBudget>,
     pub inboxes: Arc<[Inbox]>,
     pub health: Arc<Health>,
 }
@@ -69,11 +71,13 @@ impl World {
         desk: Desk,
         module: Arc<dyn Module>,
         version: Version,
+        budget: Arc<MemoryBudget>,
     ) -> Arc<Self> {
         Arc::new(Self {
             name: name.into(),
             files,
             desk,
+            budget,
             module: Mutex::new(module),
             intake: Default::default(),
             mailbox: Default::default(),
@@ -103,7 +107,8 @@ impl World {
         let (executor, module) =
             resumed.map_err(|why| ServerError::World { world: name.into(), why })?;
         let desk = Desk::new(log.mark(), keeper.newest());
-        let world = Self::new(name, files, desk, module, executor.version().clone());
+        let world =
+            Self::new(name, files, desk, module, executor.version().clone(), around.budget.clone());
         *lock(&world.tip) = Some(log.tip());
         let (groups, received) = sync_channel(1);
         let committer = Committer::new(world.clone(), executor, groups);
@@ -131,7 +136,12 @@ fn recover(name: &str, files: &WorldFiles) -> Result<Opened, HistoryError> {
     let mut next_line = started + period;
     let opened = history::open(files, LogOptions::default(), &mut |Progress { txn, about }| {
         if Instant::now() >= next_line {
-            tracing::info!("world `{name}`: replayed to transaction {txn} of about {about}");
+            tracing::info!(
+                event = "recovering",
+                world = name,
+                txn = txn.0,
+                "world `{name}`: replayed to transaction {txn} of about {about}"
+            );
             next_line = Instant::now() + period;
         }
     })?;
@@ -140,15 +150,22 @@ fn recover(name: &str, files: &WorldFiles) -> Result<Opened, HistoryError> {
         .map_or("its log".into(), |txn| format!("the snapshot at {txn} and its log"));
     for fault in &opened.skipped {
         tracing::error!(
+            event = "damage",
+            world = name,
             "world `{name}`: {fault}. It is left as it is, and the world is rebuilt from {base}, with \
              nothing lost. Check the disk, and run `worldkeep repair {name}`"
         );
     }
     if let Some(torn) = &opened.recovery.torn_tail {
-        tracing::warn!("world `{name}`: {torn}");
+        tracing::warn!(event = "torn_tail", world = name, "world `{name}`: {torn}");
     }
     let (txn, seconds) = (opened.version.txn(), started.elapsed().as_secs_f32());
     tracing::info!(
+        event = "opened",
+        world = name,
+        txn = txn.0,
+        replayed_bytes = opened.recovery.bytes,
+        ms = started.elapsed().as_millis() as u64,
         "world `{name}` is open at transaction {txn}, from {base}, after {seconds:.2} s"
     );
     Ok(opened)

@@ -22,6 +22,7 @@ impl World {
     /// been acknowledged so far.
     pub fn look_back<R: Send>(&self, look: impl FnOnce(&Past) -> R + Send) -> Result<R, Refusal> {
         let tip = lock(&self.tip).ok_or_else(Refusal::replaying)?;
+        self.budget.admit("reads of the past")?;
         Ok(in_background(|| look(&Past::until(self.files.clone(), tip, self.waypoints.clone()))))
     }
 
@@ -31,6 +32,17 @@ impl World {
             Moment::Latest => Ok(self.version()),
             _ => Ok(self.look_back(|past| past.version_at(moment))??),
         }
+    }
+
+    /// Lets go of the past versions that are kept to make reading faster.
+    pub(in crate::server) fn forget_past(&self) {
+        self.waypoints.expire_after(std::time::Duration::ZERO);
+    }
+
+    /// Refuses `what` unless there is memory for a second copy of the world.
+    pub(in crate::server) fn admit_copy(&self, what: &str) -> Result<(), Refusal> {
+        let bytes = || self.version().tables().map(|(_, table)| table.memory().total()).sum();
+        self.budget.admit_bytes(what, bytes)
     }
 
     pub(super) fn checkpoint(&self, after: u64) -> Result<(Version, Mark), Refusal> {

@@ -72,7 +72,7 @@ impl Playback {
         let desk = Desk::new(mark.ok_or(ServerError::Open { world: name.into(), cause })?, None);
         desk.close(None);
         let module = Arc::new(NoRules(version.schema().clone()));
-        let world = World::new(name, files.clone(), desk, module, version.clone());
+        let world = World::new(name, files.clone(), desk, module, version.clone(), Arc::default());
         world.intake.mark_as_replay();
 
         let (policy, waves) = (config.policy, config.waves);

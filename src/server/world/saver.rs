@@ -147,8 +147,9 @@ impl World {
             true => Err(io::Error::other("the world is stopping")),
             false => Ok(()),
         };
-        let path = schedule.take((&self.name, log_id), &self.image()?, now, &check)?;
-        tracing::info!("world `{}` is backed up in {}", self.name, path.display());
+        let image = self.image()?;
+        let path = schedule.take((&self.name, log_id), &image, now, &check)?;
+        self.note_backup(&image, now, Some(&path));
         let status = &mut lock(&self.desk.state).status;
         (status.backup_time, status.backup_error) = (Some(now.0), None);
         Ok(path)
@@ -240,6 +241,7 @@ impl Saver {
             if let Some(saved) = self.keeper.newest().filter(has_all) {
                 return Ok(saved);
             }
+            let started = Instant::now();
             let after = self.keeper.last_sequence().map_err(|why| why.to_string())?;
             let (version, mark) = match sealed {
                 Some(log) => {
@@ -248,7 +250,16 @@ impl Saver {
                 None => world.checkpoint(after).map_err(|_| None)?,
             };
             let saved = self.keeper.snapshot(&version, &mark).map_err(|why| why.to_string())?;
-            tracing::debug!("world `{}` is saved in {}", world.name, saved.file.display());
+            tracing::info!(
+                event = "snapshot",
+                world = world.name,
+                txn = saved.txn,
+                bytes = saved.bytes,
+                ms = started.elapsed().as_millis() as u64,
+                "world `{}` is saved in {}",
+                world.name,
+                saved.file.display()
+            );
             self.expire_at = Instant::now();
             Ok(saved)
         };
@@ -264,7 +275,12 @@ impl Saver {
             Err(None) => Err(Refusal::stopping().to_string()),
             Err(Some(why)) => {
                 let why = format!("world `{}` cannot write a snapshot: {why}", world.name);
-                tracing::error!("{why}. Every acknowledged call is in its log");
+                let (event, name) = ("snapshot_failed", &world.name);
+                tracing::error!(
+                    event,
+                    world = name,
+                    "{why}. Every acknowledged call is in its log"
+                );
                 self.snapshot_at = Instant::now() + Duration::from_secs(SAVE_RETRY_S);
                 self.snapshot_at_log_bytes = u64::MAX;
                 lock(&world.desk.state).status.snapshot_error = Some(why.clone());
@@ -283,7 +299,7 @@ impl Saver {
                 Ok(true) => {}
                 Ok(false) => self.unpacked = live.sequence(),
                 Err(why) => {
-                    tracing::error!("world `{name}` cannot compress its log: {why}");
+                    tracing::error!(world = name, "world `{name}` cannot compress its log: {why}");
                     self.unpacked = live.sequence();
                 }
             }
@@ -292,7 +308,7 @@ impl Saver {
         if is_expiry_due {
             self.expire_at = Instant::now() + Duration::from_secs(EXPIRY_PERIOD_S);
             if let Err(why) = self.keeper.expire(self.saving.retention, wall_time()) {
-                tracing::error!("world `{name}` cannot trim its history: {why}");
+                tracing::error!(world = name, "world `{name}` cannot trim its history: {why}");
             }
         }
         self.unpacked < live.sequence()
@@ -324,7 +340,8 @@ impl Saver {
                 (status.backup_time, status.backup_error) = (Some(taken.0), None);
             }
             Err(why) => {
-                tracing::error!("world `{}` cannot be backed up: {why}", world.name);
+                let (event, world) = ("backup_failed", &world.name);
+                tracing::error!(event, world, "world `{world}` cannot be backed up: {why}");
                 self.backup_at = Instant::now() + Duration::from_secs(SAVE_RETRY_S);
                 status.backup_error = Some(why.to_string());
             }

@@ -137,7 +137,11 @@ impl World {
             return Ok(report);
         }
         let publish = loaded.to_publish(is_rollback, options);
-        report.steps = publish_now(&mut Executor::unbound(version), &publish)?.1;
+        // Only the rehearsal is held to the budget, so a publish that has passed it goes through.
+        let mut rehearsal = Executor::unbound(version);
+        rehearsal.set_room(self.budget.room());
+        report.steps = publish_now(&mut rehearsal, &publish)?.1;
+        drop(rehearsal);
         if options.dry_run {
             return Ok(report);
         }
@@ -151,7 +155,9 @@ impl World {
         let (steps, pause) = answer.recv().map_err(unknown)??;
         // The old module's last reference goes here, so the executor does not pay for freeing it.
         *running = loaded.module.clone();
-        tracing::info!("world `{}` now runs {}", self.name, report.module);
-        Ok(PublishReport { steps, pause_ms: pause.as_secs_f64() * 1e3, ..report })
+        let (world, module, pause_ms) = (&self.name, &report.module, pause.as_secs_f64() * 1e3);
+        let (event, txn) = ("published", self.version().txn().0);
+        tracing::info!(event, world, module, txn, pause_ms, "world `{world}` now runs {module}");
+        Ok(PublishReport { steps, pause_ms, ..report })
     }
 }

@@ -90,6 +90,6 @@ impl World {
         };
         let outcome = outcome.blocking_recv().map_err(|_| unknown())?;
         let rows = reported.recv().map_err(|_| unknown())??;
-        Ok((rows, outcome.map_err(|why| Refusal::Failed(why.into()))?))
+        Ok((rows, outcome.map_err(Refusal::of_outcome)?))
     }
 }

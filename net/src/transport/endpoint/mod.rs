@@ -213,6 +213,11 @@ impl Endpoint {
         slot.map_or(0, |slot| slot.queue.waiting().len())
     }
 
+    /// What a connection runs over.
+    pub fn transport_of(&self, conn: ConnId) -> Option<Transport> {
+        self.slots.get(conn.index()).filter(|slot| slot.id == conn).map(|slot| slot.transport)
+    }
+
     /// Stops or resumes the delivery of reliable messages.
     pub fn pause_reading(&mut self, conn: ConnId, paused: bool) {
         let Some(slot) = self.usable(conn) else { return };

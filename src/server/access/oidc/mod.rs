@@ -186,7 +186,7 @@ impl Fetcher {
         let fresh = match discovery::fetch_keys(&self.agent, &self.url) {
             Ok(fresh) => fresh,
             Err(why) => {
-                tracing::warn!("cannot fetch the keys of {}: {why}", self.url);
+                tracing::warn!(issuer = %self.url, "cannot fetch the keys of {}: {why}", self.url);
                 return Instant::now() + self.refresh.min(REFETCH_GAP);
             }
         };

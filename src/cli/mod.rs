@@ -14,6 +14,7 @@ mod exports;
 mod fleet;
 mod generate;
 mod list;
+mod logging;
 mod logs;
 mod new;
 mod project;
@@ -28,9 +29,10 @@ mod signals;
 mod sql;
 mod subscribe;
 mod supervise;
+mod top;
 mod travel;
 
-use std::io::{IsTerminal, Write};
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -63,6 +65,10 @@ struct Cli {
         value_name = "LEVEL"
     )]
     log: Level,
+    /// How to log: lines of text, or one JSON object on each line
+    #[arg(long, global = true, env = logging::FORMAT_VARIABLE, default_value = "text",
+          value_name = "FORMAT", ignore_case = true)]
+    log_format: logging::Format,
 }
 
 #[derive(Subcommand)]
@@ -81,6 +87,7 @@ enum Command {
     Describe(describe::Args),
     Logs(logs::Args),
     List(list::Args),
+    Top(top::Args),
     Delete(delete::Args),
     Sql(sql::Args),
     Fleet(fleet::Args),
@@ -113,7 +120,9 @@ impl Output {
     }
 
     fn fail(self, error: &anyhow::Error) {
-        eprintln!("error: {error:#}");
+        if !logging::report_as_json(&format!("{error:#}")) {
+            eprintln!("error: {error:#}");
+        }
         if self.json && !error.is::<Reported>() {
             _ = self.print(&json!({ "error": format!("{error:#}") }), "");
         }
@@ -128,10 +137,15 @@ struct Reported(String);
 pub fn run() -> ExitCode {
     let mut output = Output { json: std::env::args_os().any(|arg| arg == "--json") };
     let result = settings::apply(Cli::command(), std::env::args_os()).and_then(|command| {
-        let cli = Cli::from_arg_matches(&command.get_matches())?;
+        let matches = command.try_get_matches().unwrap_or_else(|error| {
+            if error.use_stderr() && logging::report_as_json(error.to_string().trim_end()) {
+                std::process::exit(error.exit_code());
+            }
+            error.exit()
+        });
+        let cli = Cli::from_arg_matches(&matches)?;
         output.json = cli.json;
-        let logs = tracing_subscriber::fmt().with_max_level(cli.log).with_target(false);
-        logs.with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()).init();
+        logging::start(cli.log, cli.log_format);
         match cli.command {
             Command::Demo(args) => demo::run(&args, output),
             Command::New(args) => new::run(&args, output),
@@ -147,6 +161,7 @@ pub fn run() -> ExitCode {
             Command::Describe(args) => describe::run(&args, output),
             Command::Logs(args) => logs::run(&args, output),
             Command::List(args) => list::run(&args, output),
+            Command::Top(args) => top::run(args, output),
             Command::Delete(args) => delete::run(&args, output),
             Command::Sql(args) => sql::run(args, output),
             Command::Fleet(args) => fleet::run(args, output),

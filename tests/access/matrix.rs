@@ -19,6 +19,7 @@ use crate::realm::Realm;
 /// Who, the request and its body.
 const ROUTES: &[(&str, &str, &str)] = &[
     ("OARSP-", "GET /health", ""),
+    ("OARSP-", "GET /metrics", ""),
     ("OARSP-", "GET /v1/server", ""),
     ("OARSP-", "POST /v1/identity", ""),
     ("OARSP-", "GET /console/", ""),

@@ -69,6 +69,11 @@ impl Process {
         Err(Ended { code, stdout, stderr: fs::read_to_string(stderr.path()).unwrap() })
     }
 
+    #[allow(dead_code, reason = "not every test program that shares this file needs it")]
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn stderr(&self) -> String {
         fs::read_to_string(self.stderr.path()).unwrap()
     }

@@ -11,7 +11,7 @@ use worldkeep_module::Data;
 use crate::players::{ROUND, assert_mentions, call, commit, eventually, outcome, watch};
 use crate::process::{Ended, Process, SERVE, owner_token, worldkeep};
 
-fn wasm(package: &str) -> String {
+pub fn wasm(package: &str) -> String {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/build-modules");
     let built = Ended::of(Command::new(script).arg(package));
     assert_eq!(built.code, Some(0), "{built:?}");

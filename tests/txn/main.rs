@@ -13,6 +13,7 @@ mod publishing;
 mod random_calls;
 mod receipts;
 mod refusals;
+mod room;
 mod schema_histories;
 mod script;
 mod stage;

@@ -26,6 +26,28 @@ pub struct Notice {
     text: String,
 }
 
+/// Something that takes memory.
+#[table]
+pub struct Parcel {
+    #[primary_key]
+    id: u32,
+    contents: String,
+}
+
+const PARCEL_BYTES: usize = 4000;
+
+#[reducer]
+fn stow(ctx: &Context, first: u32, count: u32) -> Result<()> {
+    (first..first + count).try_for_each(|id| {
+        ctx.db.parcel().insert(Parcel { id, contents: "a".repeat(PARCEL_BYTES) }).map(drop)
+    })
+}
+
+#[reducer]
+fn repack(ctx: &Context, id: u32) -> Result<()> {
+    ctx.db.parcel().id().update(&Parcel { id, contents: "b".repeat(PARCEL_BYTES) })
+}
+
 #[reducer(connect)]
 fn arrive(ctx: &Context) -> Result<()> {
     ctx.db.visit().insert(Visit { connection: ctx.connection, departures: 0 })?;

@@ -12,6 +12,10 @@ pub const MEMORY_BUDGET_BYTES_MIN: u64 = 32_000_000;
 /// The use, in percent of the budget, from which new players and new work are refused.
 pub const MEMORY_TIGHT_PERCENT: u64 = 90;
 
+/// The use from which all growth is refused. Growth that would pass 100% is refused before it
+/// happens, so a threshold there might never be reached.
+pub const MEMORY_FULL_PERCENT: u64 = 99;
+
 /// How many percent of the budget below a threshold use must fall to end its refusals.
 pub const MEMORY_HYSTERESIS_PERCENT: u64 = 5;
 

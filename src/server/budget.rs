@@ -13,8 +13,8 @@ use bytesize::ByteSize;
 use super::lifecycle::Shared;
 use super::{Refusal, ServerError};
 use crate::limits::{
-    CALL_SHARE_OF_BUDGET, MEMORY_BUDGET_BYTES_MIN, MEMORY_HYSTERESIS_PERCENT, MEMORY_SAMPLE_MS,
-    MEMORY_TIGHT_PERCENT,
+    CALL_SHARE_OF_BUDGET, MEMORY_BUDGET_BYTES_MIN, MEMORY_FULL_PERCENT, MEMORY_HYSTERESIS_PERCENT,
+    MEMORY_SAMPLE_MS, MEMORY_TIGHT_PERCENT,
 };
 use crate::ops::host::{MemoryLimit, OwnMemory, memory_available_bytes};
 use crate::txn::{Room, SHORT_OF_MEMORY};
@@ -40,7 +40,7 @@ impl Level {
             let slack = if self >= level { MEMORY_HYSTERESIS_PERCENT } else { 0 };
             used_bytes >= limit_bytes / 100 * (percent - slack)
         };
-        match (is_in(Self::Full, 100), is_in(Self::Tight, MEMORY_TIGHT_PERCENT)) {
+        match (is_in(Self::Full, MEMORY_FULL_PERCENT), is_in(Self::Tight, MEMORY_TIGHT_PERCENT)) {
             (true, _) => Self::Full,
             (_, true) => Self::Tight,
             _ => Self::Normal,
@@ -196,7 +196,7 @@ mod tests {
 
     #[test]
     fn a_level_ends_lower_than_it_begins() {
-        let uses = [89, 90, 85, 99, 100, 95, 94, 99, 85, 84, 89, 120, 10];
+        let uses = [89, 90, 85, 98, 99, 94, 93, 98, 85, 84, 89, 120, 10];
         let levels = uses.iter().scan(Normal, |level, &used| {
             *level = level.after(used, 100);
             Some(*level)

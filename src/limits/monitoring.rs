@@ -22,6 +22,10 @@ pub const MEMORY_HYSTERESIS_PERCENT: u64 = 5;
 /// The time between two readings of the memory in use. Growth in between is estimated.
 pub const MEMORY_SAMPLE_MS: u64 = 100;
 
+/// The smallest run of free memory that goes back to the kernel once memory has been short: the
+/// allocator's own smallest page.
+pub const PURGE_KIB_MIN: u8 = 64;
+
 /// However little is free, a call or a query may hold one part in this many of the budget, so that
 /// play and deletes go on.
 pub const CALL_SHARE_OF_BUDGET: u64 = 16;

@@ -14,7 +14,7 @@ use super::lifecycle::Shared;
 use super::{Refusal, ServerError};
 use crate::limits::{
     CALL_SHARE_OF_BUDGET, MEMORY_BUDGET_BYTES_MIN, MEMORY_FULL_PERCENT, MEMORY_HYSTERESIS_PERCENT,
-    MEMORY_SAMPLE_MS, MEMORY_TIGHT_PERCENT,
+    MEMORY_SAMPLE_MS, MEMORY_TIGHT_PERCENT, PURGE_KIB_MIN,
 };
 use crate::ops::host::{MemoryLimit, OwnMemory, memory_available_bytes};
 use crate::txn::{Room, SHORT_OF_MEMORY};
@@ -129,8 +129,7 @@ impl MemoryBudget {
             shed();
             // A replaced version is freed two epochs later, and an idle world moves no epoch on.
             (0..3).for_each(|_| crossbeam_epoch::pin().flush());
-            // The allocator would keep what is free for some seconds yet.
-            mimalloc::collect(true);
+            return_free_memory();
             used = read();
         }
         let new = old.after(used, limit);
@@ -158,6 +157,15 @@ impl MemoryBudget {
             ),
         }
     }
+}
+
+/// Gives the kernel what the allocator would keep for some seconds yet, or for good.
+fn return_free_memory() {
+    // One live block keeps a whole huge page resident, and the kernel fills split ones up again.
+    // So a process that has once been short goes on with small pages.
+    _ = rustix::thread::disable_transparent_huge_pages(true);
+    mimalloc::option_set(mimalloc::sys::mi_option_arena_purge_min_size, PURGE_KIB_MIN.into());
+    mimalloc::collect(true);
 }
 
 impl Shared {

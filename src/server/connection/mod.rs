@@ -45,13 +45,16 @@ pub(super) struct Desk<'a> {
     pub now: Instant,
 }
 
+/// A refusal as it is counted, and as the client hears it.
+type Told = (Ground, String);
+
 /// A reducer as the client knows it.
 struct Declared {
     name: Box<str>,
     signature: Box<str>,
     rate: Option<ReducerRate>,
     /// The world's count of publishes when it was last bound, and how that went.
-    bound: Option<(u64, Result<Binding, (Ground, String)>)>,
+    bound: Option<(u64, Result<Binding, Told>)>,
 }
 
 impl Declared {
@@ -81,7 +84,7 @@ fn clipped(refusal: Refusal) -> String {
 }
 
 #[cold]
-fn told(refusal: Refusal) -> (Ground, String) {
+fn told(refusal: Refusal) -> Told {
     (refusal.ground(), clipped(refusal))
 }
 

@@ -40,6 +40,10 @@ impl Waypoints {
         self.lock().is_empty()
     }
 
+    pub fn largest_bytes(&self) -> usize {
+        self.lock().iter().map(|it| it.bytes).max().unwrap_or(0)
+    }
+
     /// The latest one from `least` up to `moment`.
     pub(super) fn nearest(&self, least: TxnId, moment: Moment) -> Option<Waypoint> {
         let mut kept = self.lock();

@@ -144,7 +144,9 @@ impl Worlds {
         check_name(name).map_err(Refusal::Invalid)?;
         // A program that starts by naming the linked module which its world runs changes nothing.
         let runs = |module| self.get(name).is_ok_and(|it| it.version().module() == Some(module));
-        if !matches!(source, Source::Linked(module) if runs(module)) {
+        // A rollback may be what stops the growth.
+        let is_rollback = matches!(source, Source::Earlier);
+        if !is_rollback && !matches!(source, Source::Linked(module) if runs(module)) {
             self.around.budget.admit("publishes")?;
         }
         let loaded = match source {

@@ -169,6 +169,12 @@ impl<'a> Transaction<'a> {
         let Some(why) = lack else { return Err(self.abort(undo_kept, why)) };
         self.journal.out_of_room += 1;
         let Cause::Timer(timer) = cause else { return Err(self.abort(0, why)) };
+        // One that has outgrown plenty of room would do so again each time.
+        if self.held_bytes() > self.room.call_bytes
+            && self.room.call_bytes <= self.room.growth_bytes
+        {
+            return Err(self.abort(undo_kept, why));
+        }
         self.effects_start = call_start;
         let why = self.abort(0, why);
         self.room = Room::default();

@@ -374,7 +374,9 @@ impl Connection {
                 Ok(())
             }
             Request::Subscribe(view, query) => {
-                if let Err(refusal) = desk.shared.budget.admit("new subscriptions") {
+                if player.pass.caller().role == super::Role::Player
+                    && let Err(refusal) = desk.shared.budget.admit("new subscriptions")
+                {
                     desk.shared.metrics.refusals.count(Asked::Subscription, Ground::Memory, 1);
                     Notice::Refused(view, &refusal.to_string()).encode(&mut self.out);
                     return self.count_control(desk);

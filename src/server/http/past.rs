@@ -64,6 +64,7 @@ pub(super) async fn history(
                 && client.strong_count() > 0
                 && shared.health.complaint().is_none()
         };
+        world.admit_past()?;
         let look = |past: &_| travel::history(past, &question, &may_go_on);
         world.look_back(look)?.map_err(|error| match error {
             OpsError::Refused(why) => Refusal::Invalid(why),

@@ -69,13 +69,14 @@ impl Job {
         let version = match self.at {
             Moment::Latest => self.world.version(),
             at => {
-                self.world.admit_copy("reads of the past")?;
+                self.world.admit_past()?;
                 let loaded = self.world.look_back(|past| within_budget(past).version_at(at))?;
                 budget.check()?;
                 loaded.map_err(Refusal::from)?
             }
         };
         let look_back: &LookBack<'_> = &|look| {
+            self.world.admit_past().map_err(|why| why.to_string())?;
             self.world.look_back(|past| look(&within_budget(past))).map_err(|why| why.to_string())
         };
         let role = self.caller.role;

@@ -2,6 +2,8 @@
 
 use std::sync::mpsc::{SyncSender, sync_channel};
 
+use worldkeep_schema::TableKind;
+
 use super::World;
 use crate::history::{Moment, Past};
 use crate::log::Mark;
@@ -41,8 +43,19 @@ impl World {
 
     /// Refuses `what` unless there is memory for a second copy of the world.
     pub(in crate::server) fn admit_copy(&self, what: &str) -> Result<(), Refusal> {
-        let bytes = || self.version().tables().map(|(_, table)| table.memory().total()).sum();
-        self.budget.admit_bytes(what, bytes)
+        self.budget.admit_bytes(what, || self.durable_bytes())
+    }
+
+    /// Likewise for a past version, which can have the memory of those that are kept.
+    pub(in crate::server) fn admit_past(&self) -> Result<(), Refusal> {
+        let bytes = || self.durable_bytes().saturating_sub(self.waypoints.largest_bytes());
+        self.budget.admit_bytes("reads of the past", bytes)
+    }
+
+    fn durable_bytes(&self) -> usize {
+        let version = self.version();
+        let durable = version.tables().filter(|(_, table)| table.def().kind == TableKind::Durable);
+        durable.map(|(_, table)| table.memory().total()).sum()
     }
 
     pub(super) fn checkpoint(&self, after: u64) -> Result<(Version, Mark), Refusal> {

@@ -90,6 +90,9 @@ impl From<PublishError> for Refusal {
             PublishError::Destructive(_) => {
                 Self::Conflict(format!("{error}. To go ahead, pass --destroy-data"))
             }
+            PublishError::Reducer { why, .. } if why.starts_with(crate::txn::SHORT_OF_MEMORY) => {
+                Self::Unavailable(why.to_string())
+            }
             PublishError::Reducer { logs, .. } => Self::Failed(
                 logs.iter().fold(error.to_string(), |text, line| text + "\n" + &line.text),
             ),

@@ -17,6 +17,7 @@ mod list;
 mod logging;
 mod logs;
 mod new;
+mod placement;
 mod project;
 mod publish;
 mod remote;

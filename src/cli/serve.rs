@@ -1,7 +1,7 @@
 //! `worldkeep serve`.
 
 use std::net::SocketAddr;
-use std::num::{NonZeroU8, NonZeroUsize};
+use std::num::NonZeroU8;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use worldkeep::log::IoMode;
 use worldkeep::ops::host::MemoryLimit;
 use worldkeep::server::{Addresses, Config, Durability, Server, ServerError, Web};
 
-use super::{Output, access, admin, saves, signals, sql};
+use super::{Output, access, admin, placement, saves, signals, sql};
 use crate::systemd;
 
 /// How often a server under systemd is looked at, to see whether it has begun to stop.
@@ -53,9 +53,6 @@ pub struct Args {
     /// How the log is written: auto, uring or pwrite
     #[arg(long, env = "WORLDKEEP_IO", default_value = "auto", value_name = "MODE")]
     io: IoMode,
-    /// Network threads [default: one for every four cores]
-    #[arg(long, env = "WORLDKEEP_SHARDS", value_name = "N")]
-    shards: Option<NonZeroUsize>,
     /// The time between updates to subscribers
     #[arg(long, env = "WORLDKEEP_TICK_MS", default_value_t = Policy::default().tick_ms, value_name = "MS",
           value_parser = value_parser!(u32).range(10..=10_000))]
@@ -92,6 +89,8 @@ pub struct Args {
     saves: Box<saves::Flags>,
     #[command(flatten)]
     queries: Box<sql::Flags>,
+    #[command(flatten)]
+    placement: placement::Flags,
 }
 
 #[derive(Clone, Copy)]
@@ -124,7 +123,7 @@ pub fn run(args: Args, output: Output) -> Result<()> {
     config.memory_budget = args.memory_budget.map_or(config.memory_budget, |budget| budget.0);
     config.public_metrics = args.public_metrics;
     config.waves = args.waves.unwrap_or(config.waves);
-    config.shards = args.shards.unwrap_or(config.shards);
+    args.placement.apply(&mut config)?;
     (config.policy.tick_ms, config.policy.near_count) = (args.tick_ms, args.near_count);
     config.policy.bytes_per_s = args.client_kbit * 125;
     config.wasm.call_time = Duration::from_millis(args.call_ms);

@@ -1,4 +1,6 @@
-//! Running work that must not take the processor from play.
+//! Where and how eagerly threads run, so that nothing takes the processor from play.
+
+use rustix::thread::{CpuSet, sched_setaffinity};
 
 use crate::limits::BACKGROUND_NICENESS;
 
@@ -6,6 +8,15 @@ use crate::limits::BACKGROUND_NICENESS;
 pub fn yield_to_play() {
     // Where that is refused the work is only less polite.
     _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), BACKGROUND_NICENESS);
+}
+
+/// Pins the calling thread.
+pub(super) fn keep_to_core(core: usize) -> Result<(), String> {
+    let mut cores = CpuSet::new();
+    if core < CpuSet::MAX_CPU {
+        cores.set(core);
+    }
+    sched_setaffinity(None, &cores).map_err(|why| format!("cannot keep to core {core}: {why}"))
 }
 
 /// Runs `work` on a rayon pool of its own, since the shared one sends every world's updates. Each

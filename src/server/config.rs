@@ -71,6 +71,8 @@ pub struct Config {
     pub public_metrics: bool,
     /// Network threads.
     pub shards: NonZeroUsize,
+    /// The core to which each of them keeps. Those past the end of the list run on any.
+    pub shard_cores: Vec<usize>,
     /// Update rates and the byte budget.
     pub policy: Policy,
     /// How many groups a tick serves its subscribers in. Each has its own copy of the watched cells.
@@ -103,6 +105,7 @@ impl Config {
             memory_budget: Some(MemoryLimit::Percent(MEMORY_BUDGET_PERCENT_DEFAULT)),
             public_metrics: false,
             shards: NonZeroUsize::new(cores / 4).unwrap_or(NonZeroUsize::MIN),
+            shard_cores: Vec::new(),
             policy: Policy::default(),
             waves: NonZeroU8::new(4).expect("not zero"),
             modules: LinkedModules::examples(),

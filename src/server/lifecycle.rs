@@ -202,7 +202,11 @@ impl Server {
         server.threads.push(shared.watch_memory()?);
         for (index, node) in nodes.into_iter().enumerate() {
             let shard = Shard::new(index as u16, node, shared.clone());
-            let run = move || shard.run().map_err(|why| format!("the network failed: {why}"));
+            let core = config.shard_cores.get(index).copied();
+            let run = move || {
+                core.into_iter().try_for_each(super::background::keep_to_core)?;
+                shard.run().map_err(|why| format!("the network failed: {why}"))
+            };
             server.threads.push(health.spawn(format!("net {index}"), run)?);
         }
         if let Some(postgres) = postgres {

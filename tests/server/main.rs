@@ -17,6 +17,7 @@ mod lobby;
 mod monitoring;
 mod notifying;
 mod operator;
+mod placement;
 mod players;
 mod process;
 mod rcon;

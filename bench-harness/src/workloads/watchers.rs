@@ -21,10 +21,10 @@ pub struct Args {
     transfers: transfer::Args,
 }
 
-/// The fan-out's own thread, and the shared workers, which have the name of their first user.
+/// The fan-out's own thread and the shared workers have one name.
 fn fan_out_cores(report: &Report) -> Result<f64> {
     let threads = report.get("server_cores_by_thread", Value::as_object)?;
-    Ok(["fan", "worldkeep", "tokio"].iter().filter_map(|name| threads.get(*name)?.as_f64()).sum())
+    Ok(threads.get("fan").and_then(Value::as_f64).unwrap_or_default())
 }
 
 pub fn run(args: &Args, options: &Options) -> Result<Report> {

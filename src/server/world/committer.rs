@@ -91,6 +91,7 @@ impl Committer {
         let name = self.world.name.clone();
         let workers = rayon::ThreadPoolBuilder::new().thread_name(move |_| format!("work {name}"));
         let _pool = workers
+            .num_threads(rayon::current_num_threads())
             .use_current_thread()
             .build()
             .map_err(|why| format!("cannot start workers: {why}"))?;

@@ -9,7 +9,7 @@ use worldkeep_schema::{ColumnId, IndexId, Leaf, Reader, TableId, json};
 
 use super::conflicts::{Target, key_hash, leaf_bits, number_hash};
 use super::effects::Changes;
-use super::transaction::Tracking;
+use super::tracking::Tracking;
 use crate::limits::ROW_BYTES_MAX;
 use crate::store::{IndexRole, Parts, Row, Table, Version};
 

@@ -26,6 +26,7 @@ mod room;
 mod select;
 mod speculate;
 mod system;
+mod tracking;
 mod transaction;
 
 pub use batch::{Batch, Cause, Committed, Events, LogLine, Origin, Outcome};

@@ -17,7 +17,8 @@ use super::conflicts::{ALL_LEAVES, Target, leaf_bits};
 use super::effects::Changes;
 use super::previous;
 use super::select::select;
-use super::transaction::{Tracking, Transaction, too_large};
+use super::tracking::Tracking;
+use super::transaction::{Transaction, too_large};
 use crate::limits::{JOURNAL_COST_FACTOR, LOG_LINES_PER_CALL_MAX, ROWS_MAX};
 use crate::store::{Parts, RowId};
 

@@ -11,7 +11,8 @@ use worldkeep_schema::{Data, DecodeError, Identity, Reader, TableId, TableKind, 
 
 use super::effects::{END, Effect};
 use super::frame::COUNTERS_V1;
-use super::transaction::{Journal, Tracking, Transaction};
+use super::tracking::Tracking;
+use super::transaction::{Journal, Transaction};
 use super::{Batch, Changes, Edit, Entry, Events, Executor, Publish, PublishError, Recorded};
 use crate::store::{IndexRole, Table, Version};
 

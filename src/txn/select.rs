@@ -7,7 +7,7 @@ use worldkeep_schema::{Reader, TableId, key};
 
 use super::checks::refuse;
 use super::conflicts::{ALL_LEAVES, Target, leaf_bits};
-use super::transaction::Tracking;
+use super::tracking::Tracking;
 use crate::store::{CellRect, IndexRole, KeyRange, Parts, Row, Table};
 
 pub(super) fn select<'t>(

@@ -12,7 +12,8 @@ use worldkeep_schema::Isolation;
 
 use super::conflicts::WriteSet;
 use super::effects;
-use super::transaction::{Drawn, Journal, ReadLog, Tracking, Transaction};
+use super::tracking::{Drawn, ReadLog, Tracking};
+use super::transaction::{Journal, Transaction};
 use super::{Batch, LogLine, Room};
 use crate::limits::SCRATCH_BYTES_KEPT;
 use crate::store::Version;

@@ -7,6 +7,9 @@ mod fleet;
 mod host;
 mod killed;
 mod native;
+#[allow(dead_code)]
+#[path = "../server/process.rs"]
+mod process;
 mod processes;
 mod profiles;
 mod restarts;

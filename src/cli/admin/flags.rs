@@ -1,17 +1,13 @@
 //! The flags of `serve` for RCON, and where its password comes from. A password is never a flag's
 //! value, since every user of the host can read those.
 
-use std::env::{self, VarError};
-use std::fs::File;
-use std::io::Read;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use worldkeep::server::{RconConfig, Role};
 
-const PASSWORD_VARIABLE: &str = "WORLDKEEP_RCON_PASSWORD";
-const FILE_BYTES_MAX: u64 = 64 << 10;
+use crate::cli::secret::{self, PASSWORD_VARIABLE};
 
 #[derive(clap::Args)]
 #[group(id = "rcon-listener")]
@@ -38,19 +34,8 @@ impl Flags {
     }
 }
 
-/// The first line of `file`, which `flag` names, or else the environment's password.
+/// From `file`, which `flag` names, or else from the environment.
 pub(super) fn password(file: Option<&Path>, flag: &str) -> Result<String> {
-    let Some(path) = file else {
-        return match env::var(PASSWORD_VARIABLE) {
-            Ok(password) if !password.is_empty() => Ok(password),
-            Err(VarError::NotUnicode(_)) => bail!("{PASSWORD_VARIABLE} is not UTF-8"),
-            _ => bail!("RCON needs a password: set {PASSWORD_VARIABLE}, or give {flag}"),
-        };
-    };
-    let mut text = String::new();
-    let read =
-        File::open(path).and_then(|file| file.take(FILE_BYTES_MAX).read_to_string(&mut text));
-    read.with_context(|| format!("cannot read {}", path.display()))?;
-    let line = text.trim_start_matches('\u{feff}').lines().next().filter(|line| !line.is_empty());
-    line.map(String::from).with_context(|| format!("{} starts with no password", path.display()))
+    secret::read(file, PASSWORD_VARIABLE)?
+        .with_context(|| format!("RCON needs a password: set {PASSWORD_VARIABLE}, or give {flag}"))
 }

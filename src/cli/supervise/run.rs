@@ -11,7 +11,7 @@ use jiff::civil::Time;
 use ureq::http::Method;
 
 use super::places::Places;
-use crate::cli::{Cli, settings};
+use crate::cli::{Cli, secret, settings};
 use crate::fleet::agent;
 use crate::supervisor::control::{Control, Phase, Thresholds};
 use crate::supervisor::profile::{self, Means, Profile};
@@ -208,10 +208,7 @@ impl Args {
         Ok(Settings {
             command,
             profile,
-            password: crate::cli::secret::read(
-                self.password_file.as_deref(),
-                "WORLDKEEP_RCON_PASSWORD",
-            )?,
+            password: secret::read(self.password_file.as_deref(), secret::PASSWORD_VARIABLE)?,
             ca: self.ca,
             worldkeep,
             saves: save_dir.zip(backup_dir),

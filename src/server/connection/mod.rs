@@ -3,6 +3,7 @@
 //! A refused call is answered, and the connection goes on. A breach of the protocol ends it. A call
 //! over the identity's rate is held back, and the connection is not read until it has run.
 
+mod declared;
 mod fault;
 mod greeting;
 mod held;
@@ -15,19 +16,19 @@ use std::time::{Duration, Instant};
 use slab::Slab;
 use worldkeep_net::transport::{ConnId, Transport};
 use worldkeep_net::wire::{Ack, CallId, Notice, Reply, Request};
-use worldkeep_schema::{ConnectionId, Field, Identity, Reader, Schema, Type};
+use worldkeep_schema::{ConnectionId, Identity, Reader};
 
+use self::declared::Declared;
 pub(super) use self::fault::Fault;
 use self::held::{Held, Wait};
 pub(super) use self::resume::{Heirs, Key};
 use self::resume::{Legacy, Resuming};
-use super::access::{Allowance, ReducerRate, Verdict};
-use super::binding::Binding;
+use super::access::{Allowance, Verdict};
 use super::lifecycle::Shared;
 use super::metrics::{Asked, Ground};
 use super::staged::Staged;
 use super::world::{Control, Ticket};
-use super::{Caller, Gate, Pass, Place, Refusal};
+use super::{Gate, Pass, Place, Refusal};
 use crate::interest::SessionId;
 use crate::limits::{
     ANSWER_BYTES_MAX, CALLS_IN_FLIGHT_MAX, CONTROLS_PER_S_MAX, DECLARED_BYTES_MAX, THROTTLE_MS_MIN,
@@ -47,35 +48,6 @@ pub(super) struct Desk<'a> {
 
 /// A refusal as it is counted, and as the client hears it.
 type Told = (Ground, String);
-
-/// A reducer as the client knows it.
-struct Declared {
-    name: Box<str>,
-    signature: Box<str>,
-    rate: Option<ReducerRate>,
-    /// The world's count of publishes when it was last bound, and how that went.
-    bound: Option<(u64, Result<Binding, Told>)>,
-}
-
-impl Declared {
-    #[cold]
-    fn bind(&self, schema: &Schema, who: Caller) -> Result<Binding, Refusal> {
-        let malformed = |why: &dyn std::fmt::Display| {
-            Refusal::Invalid(format!("the declared signature: {why}"))
-        };
-        let sent = Some(&self.signature).filter(|text| !text.is_empty());
-        let sent: Option<Vec<Field>> = sent
-            .map(|text| serde_json::from_str(text))
-            .transpose()
-            .map_err(|why| malformed(&why))?;
-        sent.iter()
-            .flatten()
-            .map(|field| &field.ty)
-            .try_for_each(Type::check)
-            .map_err(|why| malformed(&why))?;
-        Binding::new(schema, &self.name, who.role, sent.as_deref())
-    }
-}
 
 /// A refusal may quote what the client sent, and is repeated for each of its calls.
 #[cold]

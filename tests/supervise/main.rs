@@ -7,7 +7,7 @@ mod fleet;
 mod host;
 mod killed;
 mod native;
-#[allow(dead_code)]
+#[expect(dead_code, reason = "the server's tests use the rest")]
 #[path = "../server/process.rs"]
 mod process;
 mod processes;

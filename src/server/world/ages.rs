@@ -13,6 +13,7 @@ use crate::runtime::Clock;
 
 /// In the world's directory: the time of its last backup, in microseconds since the Unix epoch.
 const LAST_BACKUP_FILE: &str = "last-backup";
+const LAST_BACKUP_HEAD: &str = "worldkeep-last-backup-1\n";
 
 impl World {
     pub(in crate::server) fn snapshot_time(&self) -> Option<Timestamp> {
@@ -23,7 +24,7 @@ impl World {
     /// Of the last backup that a server took, on its schedule or when asked.
     pub(in crate::server) fn backup_time(&self) -> Option<Timestamp> {
         let noted = fs::read_to_string(self.files.dir().join(LAST_BACKUP_FILE)).ok();
-        let noted = noted.and_then(|text| text.trim().parse().ok());
+        let noted = noted.and_then(|text| text.strip_prefix(LAST_BACKUP_HEAD)?.trim().parse().ok());
         noted.max(self.save_status().backup_time).map(Timestamp)
     }
 
@@ -40,7 +41,8 @@ impl World {
         let ms = (Clock::system() - time).0 / 1000;
         tracing::info!(event, world, txn, bytes, ms, "world `{world}` is backed up {place}");
         let file = self.files.dir().join(LAST_BACKUP_FILE);
-        if let Err(why) = write_private(&file, format!("{}\n", time.0).as_bytes()) {
+        if let Err(why) = write_private(&file, format!("{LAST_BACKUP_HEAD}{}\n", time.0).as_bytes())
+        {
             tracing::warn!(world, "cannot note a backup in {}: {why}", file.display());
         }
     }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 use ureq::http::{Method, Request, StatusCode};
-use worldkeep::server::https_trust;
+use worldkeep::server::http_client;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -83,8 +83,7 @@ impl Remote {
             request = request.header("Authorization", format!("Bearer {}", token.trim()));
         }
         let request = request.body(body);
-        let config = ureq::config::Config::builder().http_status_as_error(false).proxy(None);
-        let config = config.tls_config(https_trust(self.ca.as_deref())?);
+        let config = http_client(self.ca.as_deref())?;
         let agent = config.timeout_connect(Some(CONNECT_TIMEOUT)).build().new_agent();
         let request = request.context("--server or --token is not valid")?;
         let mut response = agent.run(request).map_err(|why| {

@@ -30,7 +30,7 @@ mod worlds;
 
 pub use access::{
     AccessConfig, Caller, Gate, Issuer, Limit, Network, Pass, Permission, Place, Rate, Role,
-    check_own_files, https_trust,
+    check_own_files, http_client,
 };
 pub use background::yield_to_play;
 pub use config::{Config, Durability, Web};

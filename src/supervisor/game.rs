@@ -16,7 +16,7 @@ use ureq::Agent;
 use ureq::http::{Method, Request};
 use worldkeep::limits::GAME_ANSWER_BYTES_MAX;
 use worldkeep::ops::rcon::{Client, RconError};
-use worldkeep::server::https_trust;
+use worldkeep::server::http_client;
 
 use super::native;
 use super::process::{Tree, errand};
@@ -48,9 +48,7 @@ pub struct Game {
 }
 
 pub fn http_agent(ca: Option<&Path>) -> Result<Agent> {
-    let config = ureq::config::Config::builder().http_status_as_error(false).proxy(None);
-    let config = config.max_redirects(0).max_idle_connections(0);
-    Ok(config.tls_config(https_trust(ca)?).build().new_agent())
+    Ok(http_client(ca)?.max_redirects(0).max_idle_connections(0).build().new_agent())
 }
 
 impl Game {

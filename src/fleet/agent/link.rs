@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 use ureq::http::{StatusCode, Uri};
-use worldkeep::server::https_trust;
+use worldkeep::server::http_client;
 
 use super::{Flags, TOKEN_VARIABLE};
 use crate::cli::secret;
@@ -36,9 +36,8 @@ impl Link {
         let hub = url.trim().trim_end_matches('/').to_owned();
         check_url(&hub, flags.fleet_plain_http)?;
         let token = read_token(flags.fleet_token_file.as_deref())?;
-        let config = ureq::config::Config::builder().http_status_as_error(false);
-        let config = config.proxy(None).max_redirects(0).timeout_global(Some(EXCHANGE_TIME_MAX));
-        let http = config.tls_config(https_trust(flags.fleet_ca.as_deref())?).build().new_agent();
+        let config = http_client(flags.fleet_ca.as_deref())?.max_redirects(0);
+        let http = config.timeout_global(Some(EXCHANGE_TIME_MAX)).build().new_agent();
         Ok(Self { http, hub, token, token_file: flags.fleet_token_file.clone() })
     }
 

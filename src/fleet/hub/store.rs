@@ -12,7 +12,7 @@ use axum::http::{Method, Request, StatusCode};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use worldkeep::runtime::LinkedModules;
-use worldkeep::server::{Config, Limit, Server, World};
+use worldkeep::server::{Config, Limit, Server, World, http_client};
 use worldkeep::store::Version;
 use worldkeep_module::Row;
 use worldkeep_schema::TxnId;
@@ -94,9 +94,8 @@ impl Store {
         config.access.tcp_per_address = Limit::Remote(CONNECTIONS_PER_ADDRESS_MAX.try_into()?);
         let engine = Server::start(config)?;
         let world = engine.publish(WORLD, WORLD)?;
-        let http = ureq::config::Config::builder().http_status_as_error(false).proxy(None);
         // The engine closes idle connections, and a call that met one could not safely be repeated.
-        let http = http.max_idle_connections(0).build().new_agent();
+        let http = http_client(None)?.max_idle_connections(0).build().new_agent();
         let tables = Mutex::new(Tables::of(&world.version()).into());
         Ok(Self { engine, world, http, tables, changes: watch::Sender::new(()) })
     }

@@ -28,4 +28,4 @@ pub use self::role::{Caller, Permission, Role};
 pub(super) use self::role::{Needed, to};
 pub use self::settings::{AccessConfig, Issuer};
 pub(super) use self::tls::acceptor;
-pub use self::tls::https_trust;
+pub use self::tls::http_client;

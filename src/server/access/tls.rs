@@ -7,7 +7,9 @@ use std::sync::Arc;
 use rustls::crypto::CryptoProvider;
 use rustls::sign::SingleCertAndKey;
 use tokio_rustls::TlsAcceptor;
+use ureq::config::{Config, ConfigBuilder};
 use ureq::tls::{PemItem, RootCerts, TlsConfig, parse_pem};
+use ureq::typestate::AgentScope;
 use worldkeep_net::transport::Certificate;
 
 use crate::server::ServerError;
@@ -27,8 +29,14 @@ pub(in crate::server) fn acceptor(certificate: &Certificate) -> TlsAcceptor {
     Arc::new(config).into()
 }
 
-/// Settings for HTTPS requests that trust the PEM certificates in `ca`, or else the public roots.
-pub fn https_trust(ca: Option<&Path>) -> Result<TlsConfig, ServerError> {
+/// What every HTTP client here starts from: no proxy, any status taken as an answer, and trust in
+/// the PEM certificates in `ca`, or else the public roots. Public only for the `worldkeep` program.
+#[doc(hidden)]
+pub fn http_client(ca: Option<&Path>) -> Result<ConfigBuilder<AgentScope>, ServerError> {
+    Ok(Config::builder().proxy(None).http_status_as_error(false).tls_config(trust(ca)?))
+}
+
+fn trust(ca: Option<&Path>) -> Result<TlsConfig, ServerError> {
     let config = TlsConfig::builder().unversioned_rustls_crypto_provider(provider());
     let Some(path) = ca else { return Ok(config.build()) };
     let roots = read_roots(path).map_err(ServerError::file("read", path))?;

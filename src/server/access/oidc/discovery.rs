@@ -2,21 +2,21 @@
 
 use std::io::Read;
 use std::net::IpAddr;
+use std::path::Path;
 use std::time::Duration;
 
 use serde_json::Value;
 use ureq::Agent;
 use ureq::http::Uri;
-use ureq::tls::TlsConfig;
 
 use super::Key;
 use crate::limits::{OIDC_DOCUMENT_BYTES_MAX, OIDC_FETCH_MS, OIDC_KEYS_MAX};
 use crate::server::access::rate::clip;
+use crate::server::{ServerError, http_client};
 
-pub(super) fn agent(trust: TlsConfig) -> Agent {
-    let config = Agent::config_builder().tls_config(trust).proxy(None).max_redirects(0);
+pub(super) fn agent(ca: Option<&Path>) -> Result<Agent, ServerError> {
     let timeout = Some(Duration::from_millis(OIDC_FETCH_MS));
-    config.http_status_as_error(false).timeout_global(timeout).build().new_agent()
+    Ok(http_client(ca)?.max_redirects(0).timeout_global(timeout).build().new_agent())
 }
 
 /// Refuses a URL that is neither https nor on loopback. Says whether it is on loopback.

@@ -16,7 +16,7 @@ use worldkeep_schema::Identity;
 
 use self::jwt::Jwt;
 pub(super) use self::keys::Key;
-use super::{AccessConfig, Issuer, https_trust};
+use super::{AccessConfig, Issuer};
 use crate::limits::{OIDC_ISSUERS_MAX, OIDC_KEYS_STALE_S_MAX, OIDC_REFETCH_MS, OIDC_WAITING_MAX};
 use crate::server::health::{Health, lock};
 use crate::server::{Refusal, ServerError};
@@ -92,8 +92,7 @@ impl Oidc {
         }
         check_issuers(&config.issuers)
             .map_err(|why| ServerError::Setting(format!("OIDC issuers: {why}")))?;
-        let (agent, mut all) =
-            (discovery::agent(https_trust(config.issuer_ca.as_deref())?), vec![]);
+        let (agent, mut all) = (discovery::agent(config.issuer_ca.as_deref())?, vec![]);
         for issuer in config.issuers.iter().cloned() {
             let ((doubts, waiting), keys) = (sync_channel(OIDC_WAITING_MAX), Arc::default());
             let fetcher = Fetcher {

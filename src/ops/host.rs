@@ -56,8 +56,9 @@ impl OwnMemory {
     }
 }
 
-/// The bytes in a line such as `MemTotal:  16384 kB`.
-fn kib_field(text: &str, name: &str) -> Option<u64> {
+/// The bytes in a line such as `MemTotal:  16384 kB`. Public only for the `worldkeep` program.
+#[doc(hidden)]
+pub fn kib_field(text: &str, name: &str) -> Option<u64> {
     let value = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))?;
     value.trim().strip_suffix(" kB")?.parse::<u64>().ok()?.checked_mul(1024)
 }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{Gid, Resource, getegid, getgroups, getrlimit};
 use socket2::{MsgHdr, SockRef};
 use worldkeep::log::{FileDisk, IoMode};
-use worldkeep::ops::host::memory_available_bytes;
+use worldkeep::ops::host::{kib_field, memory_available_bytes};
 
 use super::facts::{Clock, HugePages, Memory, SOCKET_BUFFER_BYTES, Udp, Uring};
 
@@ -89,17 +89,16 @@ pub fn files_max() -> u64 {
 
 pub fn memory() -> io::Result<Memory> {
     let meminfo = read("/proc/meminfo");
-    let bytes =
-        |name| field(&meminfo, name).and_then(|kib| kib.parse::<u64>().ok()).unwrap_or(0) << 10;
+    let bytes = |name| kib_field(&meminfo, name).unwrap_or(0);
     let cgroups = read("/proc/self/cgroup");
     let own = Path::new(cgroups.lines().find_map(|line| line.strip_prefix("0::/")).unwrap_or(""));
     let swap_limits = own.ancestors().filter_map(|cgroup| {
         read(Path::new("/sys/fs/cgroup").join(cgroup).join("memory.swap.max")).parse().ok()
     });
     Ok(Memory {
-        host_bytes: bytes("MemTotal:"),
+        host_bytes: bytes("MemTotal"),
         allowed_bytes: memory_available_bytes()?,
-        swap_bytes: swap_limits.fold(bytes("SwapTotal:"), u64::min),
+        swap_bytes: swap_limits.fold(bytes("SwapTotal"), u64::min),
     })
 }
 

@@ -6,6 +6,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 use serde::{Deserialize, Serialize};
 use signal_hook::consts::SIGTERM;
+use worldkeep::ops::host::kib_field;
 
 /// One process of this boot. The kernel uses a number again, but not with the same start.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -81,11 +82,8 @@ pub fn has_variable(pid: i32, assignment: &str) -> bool {
 
 fn sum_of_kib(pid: i32, file: &str, keys: [&str; 2]) -> Option<u64> {
     let text = fs::read(format!("/proc/{pid}/{file}")).ok()?;
-    let kib = |line: &str| {
-        let (key, value) = line.split_once(':')?;
-        value.split_whitespace().next().filter(|_| keys.contains(&key))?.parse::<u64>().ok()
-    };
-    Some(String::from_utf8_lossy(&text).lines().filter_map(kib).sum::<u64>() * 1024)
+    let text = String::from_utf8_lossy(&text);
+    Some(keys.iter().filter_map(|key| kib_field(&text, key)).sum())
 }
 
 /// Resident and swapped bytes: a leak is the first thing that the kernel swaps out.

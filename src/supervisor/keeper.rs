@@ -24,7 +24,7 @@ pub struct Sighting {
     pub inventory: Inventory,
     stamp: u64,
     /// Since when nothing has changed or been open.
-    pub quiet_since: Instant,
+    quiet_since: Instant,
     /// Since when nothing has changed.
     pub same_since: Instant,
     pub open_file: Option<String>,
@@ -45,6 +45,11 @@ pub struct Keeper {
 impl Sighting {
     pub fn is_due(&self) -> bool {
         Instant::now() >= self.next
+    }
+
+    /// Whether the files have been closed and unchanged for `period`.
+    pub fn is_quiet_for(&self, period: Duration) -> bool {
+        self.open_file.is_none() && self.quiet_since.elapsed() >= period
     }
 
     /// What shows that a save is under way.

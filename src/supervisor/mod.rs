@@ -117,6 +117,7 @@ pub struct Supervisor {
     is_ending: bool,
     /// Crashes with no stable run between them.
     crashes: u32,
+    /// When the present run was first healthy. It is cleared when the run ends.
     healthy_since: Option<Instant>,
     /// Who waits to hear that the server is healthy again.
     waiting: Option<SyncSender<Outcome>>,

@@ -28,7 +28,6 @@ struct Watch {
     started_ms: i64,
     /// When this supervisor first saw it.
     since: Instant,
-    is_up: bool,
     next_health: Instant,
     failing_since: Option<Instant>,
     daily_ms: Option<i64>,
@@ -56,7 +55,6 @@ impl Supervisor {
         let mut watch = Watch {
             started_ms: run.started_ms,
             since: now,
-            is_up: false,
             next_health: now,
             failing_since: None,
             daily_ms: None,
@@ -104,7 +102,7 @@ impl Supervisor {
                     Err(_) => watch.no_restart_before = Instant::now() + self.settings.times.retry,
                 }
             }
-            if watch.is_up
+            if self.is_up()
                 && self.settings.backup_every.is_some_and(|it| watch.last_backup.elapsed() >= it)
             {
                 _ = self.back_up_running(tree);
@@ -113,11 +111,16 @@ impl Supervisor {
         }
     }
 
+    /// Whether this run of the server has been healthy yet.
+    fn is_up(&self) -> bool {
+        self.healthy_since.is_some()
+    }
+
     fn notice_end(&mut self, tree: &mut Tree, watch: &Watch) -> Option<Ending> {
         match tree.end()? {
             End::Exited(0)
                 if !tree.is_empty()
-                    && (!watch.is_up || since(watch.started_ms) < DAEMON_WITHIN) =>
+                    && (!self.is_up() || since(watch.started_ms) < DAEMON_WITHIN) =>
             {
                 tree.follow_daemon();
                 let record = tree.record().clone();
@@ -139,9 +142,7 @@ impl Supervisor {
             return;
         }
         let Some(seen) = &keeper.sighting else { return };
-        let is_settled = seen.open_file.is_none()
-            && seen.quiet_since.elapsed() >= self.settings.profile.save.quiet;
-        if !is_settled && keeper.worldkeep.is_none() {
+        if !seen.is_quiet_for(self.settings.profile.save.quiet) && keeper.worldkeep.is_none() {
             return;
         }
         match keeper.loss(&self.ledger.state, &seen.inventory) {
@@ -184,6 +185,7 @@ impl Supervisor {
         if Instant::now() < watch.next_health {
             return None;
         }
+        let is_up = self.is_up();
         let (actions, times) = (&self.settings.profile.actions, &self.settings.times);
         let mut ask = |action| self.game.ask(action, Words::default(), tree, GAME_ANSWER_TIME_MAX);
         let health = match &actions.health {
@@ -193,7 +195,7 @@ impl Supervisor {
         };
         if let Err(why) = health {
             let began = *watch.failing_since.get_or_insert_with(Instant::now);
-            let (every, limit, what) = match watch.is_up {
+            let (every, limit, what) = match is_up {
                 true => (times.health_every, times.unhealthy_after, "failed its health check for"),
                 false => {
                     (HEALTH_EVERY_WHILE_STARTING, times.start, "did not become healthy within")
@@ -206,7 +208,7 @@ impl Supervisor {
         let players = actions.players.as_ref().and_then(|it| game::count(it, &ask(it).ok()?));
         self.control.update(|status| status.players = players);
         (watch.failing_since, watch.next_health) = (None, Instant::now() + times.health_every);
-        if !std::mem::replace(&mut watch.is_up, true) {
+        if !is_up {
             tracing::info!("the server is healthy");
             // The last supervisor may have been killed in the midst of a backup.
             self.resume_saves(tree);
@@ -218,7 +220,7 @@ impl Supervisor {
     }
 
     fn restart_due(&self, watch: &mut Watch, memory_bytes: u64) -> Option<String> {
-        if !watch.is_up || Instant::now() < watch.no_restart_before {
+        if !self.is_up() || Instant::now() < watch.no_restart_before {
             return None;
         }
         if let Some(limit) = self.triggers.memory_bytes.filter(|&limit| memory_bytes > limit) {

@@ -107,9 +107,7 @@ impl Supervisor {
         let Some(keeper) = self.keeper.as_mut().filter(|it| it.worldkeep.is_none()) else {
             return Ok(true);
         };
-        let seen = keeper.look(tree)?;
-        Ok(seen.open_file.is_none()
-            && seen.quiet_since.elapsed() >= self.settings.profile.save.quiet)
+        Ok(keeper.look(tree)?.is_quiet_for(self.settings.profile.save.quiet))
     }
 
     fn wait_for_quiet(&mut self, tree: &mut Tree, deadline: Instant) -> Result<()> {

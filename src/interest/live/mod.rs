@@ -2,6 +2,7 @@
 //! in their constants are one family. A tick works only on the families whose tables changed.
 
 mod family;
+mod member;
 mod sheet;
 mod view;
 
@@ -12,8 +13,9 @@ use foldhash::HashMap;
 use slab::Slab;
 use worldkeep_schema::{Reader, TableId};
 
+use self::family::Family;
 pub(super) use self::family::TOO_BUSY;
-use self::family::{Family, Member, Shift};
+use self::member::{Member, Shift};
 pub(super) use self::view::LiveView;
 use super::accounts::{AccountId, Accounts};
 use crate::limits::LIVE_BYTES_MAX;

@@ -6,6 +6,7 @@
 mod calls;
 mod expr;
 mod from;
+mod group;
 mod literal;
 mod names;
 mod rules;

@@ -20,6 +20,8 @@ mod table;
 mod tabulate;
 pub mod transfer;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 pub use discovery::ServerInfo;
 pub use error::Error;
 pub use measure::Figures;
@@ -56,4 +58,8 @@ impl std::fmt::Display for Phase {
             Self::Settling => "settling",
         })
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -6,9 +6,9 @@
 mod lattice;
 mod troop;
 
+use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use worldkeep_client::Target;
@@ -16,7 +16,7 @@ use worldkeep_client::Target;
 use self::lattice::Lattice;
 use crate::error::require;
 use crate::measure::Latency;
-use crate::{Error, Phase, swarm};
+use crate::{Error, Phase, lock, swarm};
 
 const PLAYERS_MAX: usize = 1_000_000;
 /// The range of a player's inputs a second. The top is one for each tick.
@@ -161,10 +161,6 @@ struct Stage<'a> {
     views_matched: AtomicUsize,
     entities_held: AtomicUsize,
     is_over: AtomicBool,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Runs the players, and calls `progress` with the phase and how many have joined: at the start of

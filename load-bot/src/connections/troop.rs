@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 
 use worldkeep_client::{CallId, Event, Session, ViewId};
 
-use super::{Outcome, Spell, Stage, lock};
-use crate::Error;
+use super::{Outcome, Spell, Stage};
 use crate::measure::Spot;
 use crate::swarm::{self, BURST_TURNS_MAX, Swarm};
+use crate::{Error, lock};
 
 /// Players between dialling and a ready view. The server's answers set the pace of the ramp.
 const JOINING_MAX: usize = 512;

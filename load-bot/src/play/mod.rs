@@ -10,7 +10,7 @@ mod troop;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
-use std::sync::{Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::{Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::time::{Duration, Instant, SystemTime};
 
 use foldhash::HashMap;
@@ -21,7 +21,7 @@ use self::troop::FLUSH_ROUNDS;
 use crate::error::require;
 use crate::measure::{PERIOD, Schedule, Spot, Tally, Trails, rounds_in};
 use crate::results::Timeline;
-use crate::{Error, Figures, Phase, Results, Scenario, Share, swarm};
+use crate::{Error, Figures, Phase, Results, Scenario, Share, lock, swarm};
 
 /// How often the leading thread looks at the bots.
 const LEAD_STEP: Duration = Duration::from_millis(10);
@@ -98,10 +98,6 @@ struct Stage<'a> {
     is_comparing: AtomicBool,
     seats_converged: AtomicUsize,
     is_over: AtomicBool,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl<'a> Stage<'a> {

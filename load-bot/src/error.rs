@@ -62,8 +62,10 @@ impl Error {
 
 /// Escapes the characters that a terminal would obey.
 pub(crate) fn printable(text: &str) -> String {
-    let escape =
-        |c: char| if c.is_control() { c.escape_default().collect() } else { c.to_string() };
+    let reorders = |c| matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let escape = |c: char| {
+        if c.is_control() || reorders(c) { c.escape_default().collect() } else { c.to_string() }
+    };
     text.chars().map(escape).collect()
 }
 

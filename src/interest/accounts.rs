@@ -99,6 +99,10 @@ impl Accounts {
         account
     }
 
+    pub fn seat(&self, id: AccountId) -> Seat {
+        self.accounts[id as usize].seat
+    }
+
     pub fn wake(&mut self, holders: &Holders) {
         self.woken.extend(holders.iter().map(|id| self.accounts[id as usize].seat));
     }

@@ -9,6 +9,7 @@ use worldkeep_schema::TableId;
 use super::cell::Changes;
 use super::grid::{CellId, Grid, RegionId};
 use super::plan::{AreaPlan, Centre};
+use super::roster::Seat;
 use super::sight::Sight;
 use crate::limits::CELL_MARGIN;
 use crate::store::{CellRect, Point, Version};
@@ -24,7 +25,10 @@ pub(super) struct Watch {
 pub(super) struct AreaView {
     /// The grid's key in its slab.
     pub grid: usize,
+    seat: Seat,
     centre: Centre,
+    /// Whether the focus cannot change without a change in one of the regions.
+    is_focus_watched: bool,
     /// How far the focus may go before the anchor follows.
     slack: f32,
     /// How far from the anchor cells are seen, once the view has filled.
@@ -63,10 +67,17 @@ fn distance(a: Point, b: Point) -> f32 {
 }
 
 impl AreaView {
-    pub fn new(plan: AreaPlan, grid: usize, cell_size: f32) -> Self {
+    pub fn new(
+        version: &Version,
+        plan: AreaPlan,
+        (grid, cell_size): (usize, f32),
+        seat: Seat,
+    ) -> Self {
         let slack = (plan.leave_radius - plan.enter_radius) / 2.0;
         Self {
             grid,
+            seat,
+            is_focus_watched: plan.holds_its_centre(version),
             centre: plan.centre,
             slack,
             radius: plan.enter_radius + slack,
@@ -102,6 +113,12 @@ impl AreaView {
         }
     }
 
+    /// Whether ticks can pass it by until one of its regions changes.
+    pub fn is_at_rest(&self) -> bool {
+        let is_full = self.sight.reach_squared == self.radius * self.radius;
+        self.is_focus_watched && is_full && !self.is_owed && self.paused.is_none()
+    }
+
     fn is_adrift(&self) -> bool {
         match (self.focus, self.anchor) {
             (Some(focus), Some(anchor)) => distance(focus, anchor) > self.slack,
@@ -123,12 +140,12 @@ impl AreaView {
             };
             let [mut rect, tall] = self.sight.extent.map(around);
             (rect.min.y, rect.max.y) = (tall.min.y, tall.max.y);
-            self.regions = grid.watch(version, rect);
+            self.regions = grid.watch(version, rect, self.seat);
         }
     }
 
     pub fn release(&mut self, grid: &mut Grid) {
-        self.regions.drain(..).for_each(|region| grid.release(region));
+        self.regions.drain(..).for_each(|region| grid.release(region, self.seat));
     }
 
     /// The entities that the client has.

@@ -45,6 +45,11 @@ impl Flights {
         self.cargo.push_back(cargo);
     }
 
+    /// Whether some datagram may yet time out.
+    pub fn is_waiting(&self) -> bool {
+        !self.flights.is_empty()
+    }
+
     /// Ends the oldest flights for as long as `arrived` says how they ended.
     fn land(&mut self, arrived: impl Fn(u64, u32) -> Option<bool>) {
         while let Some(&Flight { tick, cargo }) = self.flights.front() {

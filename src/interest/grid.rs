@@ -11,6 +11,7 @@ use worldkeep_net::wire::{HANDLE_REST_TICKS, Handle};
 
 use super::cell::{Arrival, CellState, Changes};
 use super::entity::{Composition, put_patch};
+use super::roster::Seat;
 use super::sight::Bounds;
 use crate::limits::REGION_SIDE_CELLS;
 use crate::store::{Cell, CellRect, Point, Row, RowChange, RowId, Version};
@@ -24,7 +25,8 @@ pub(super) struct Region {
     /// The cells that have had a member. It only grows while the region is loaded.
     pub cells: Vec<CellId>,
     key: Cell,
-    watchers: usize,
+    /// A seat for each view that watches it.
+    watchers: Vec<Seat>,
 }
 
 #[derive(Clone, Copy)]
@@ -56,6 +58,8 @@ pub(super) struct Grid {
     cell_ids: HashMap<Cell, CellId>,
     dirty: Vec<CellId>,
     with_changes: Vec<CellId>,
+    /// The regions in which something has changed on this tick.
+    stirred: Vec<RegionId>,
     /// Indexed by handle.
     members: Vec<Member>,
     handles: HashMap<RowId, Handle>,
@@ -88,6 +92,7 @@ impl Grid {
             cell_ids,
             dirty,
             with_changes,
+            stirred: Vec::new(),
             members,
             handles,
             resting,
@@ -122,7 +127,7 @@ impl Grid {
     }
 
     /// Starts watching the regions that a rectangle touches, loading those that are new.
-    pub fn watch(&mut self, version: &Version, rect: CellRect) -> Vec<RegionId> {
+    pub fn watch(&mut self, version: &Version, rect: CellRect, seat: Seat) -> Vec<RegionId> {
         let (min, max) = (region_of(rect.min), region_of(rect.max));
         let keys = (min.x..=max.x).flat_map(|x| (min.y..=max.y).map(move |y| Cell { x, y, ..min }));
         let ids: Vec<_> = keys
@@ -130,21 +135,29 @@ impl Grid {
                 self.region_ids.get(&key).copied().unwrap_or_else(|| self.load(version, key))
             })
             .collect();
-        ids.iter().for_each(|&id| self.regions[id as usize].watchers += 1);
+        ids.iter().for_each(|&id| self.regions[id as usize].watchers.push(seat));
         self.settle();
         ids
     }
 
     /// Stops watching a region. Its cells stay readable until the next tick.
-    pub fn release(&mut self, id: RegionId) {
-        self.regions[id as usize].watchers -= 1;
-        if self.regions[id as usize].watchers == 0 {
+    pub fn release(&mut self, id: RegionId, seat: Seat) {
+        let watchers = &mut self.regions[id as usize].watchers;
+        let at = watchers.iter().position(|&watcher| watcher == seat);
+        watchers.swap_remove(at.expect("it was watching"));
+        if watchers.is_empty() {
             self.unwatched.push(id);
         }
     }
 
+    /// Who watches the regions that the last [`advance`](Self::advance) changed, with repeats.
+    pub fn audience(&self) -> impl Iterator<Item = Seat> {
+        self.stirred.iter().flat_map(|&id| &self.region(id).watchers).copied()
+    }
+
     fn load(&mut self, version: &Version, key: Cell) -> RegionId {
-        let region = Region { changed_tick: self.tick, cells: Vec::new(), key, watchers: 0 };
+        let region =
+            Region { changed_tick: self.tick, cells: Vec::new(), key, watchers: Vec::new() };
         let id = self.regions.insert(region) as RegionId;
         self.region_ids.insert(key, id);
         let min = Cell { x: key.x * REGION_SIDE_CELLS, y: key.y * REGION_SIDE_CELLS, ..key };
@@ -168,7 +181,7 @@ impl Grid {
     fn unload(&mut self) -> Vec<RowId> {
         let mut evicted = Vec::new();
         for id in std::mem::take(&mut self.unwatched) {
-            if self.regions.get(id as usize).is_none_or(|region| region.watchers > 0) {
+            if self.regions.get(id as usize).is_none_or(|region| !region.watchers.is_empty()) {
                 continue;
             }
             let region = self.regions.remove(id as usize);
@@ -185,6 +198,7 @@ impl Grid {
     /// Moves on to `new`, recording in each cell what its subscribers must be told.
     pub fn advance(&mut self, old: &Version, new: &Version, tick: u32) {
         self.tick = tick;
+        self.stirred.clear();
         for id in self.with_changes.drain(..) {
             self.cells[id as usize].0.changes = None;
         }
@@ -377,7 +391,10 @@ impl Grid {
         let (cell, region) = &mut self.cells[id as usize];
         if !std::mem::replace(&mut cell.is_dirty, true) {
             self.dirty.push(id);
-            self.regions[*region as usize].changed_tick = self.tick;
+            let changed_tick = &mut self.regions[*region as usize].changed_tick;
+            if std::mem::replace(changed_tick, self.tick) != self.tick {
+                self.stirred.push(*region);
+            }
         }
         cell
     }

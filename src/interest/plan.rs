@@ -42,6 +42,16 @@ fn lanes(version: &Version, tables: &[TableId]) -> usize {
 }
 
 impl AreaPlan {
+    /// Whether the centre is fixed, or follows from the rows of one of the area's own entities.
+    pub fn holds_its_centre(&self, version: &Version) -> bool {
+        let Centre::Follow(follow) = &self.centre else { return true };
+        let shape = &version.at(follow.table).shape;
+        follow.guard.is_none()
+            && follow.grid == self.tables[0]
+            && self.tables.contains(&follow.table)
+            && shape.primary.is_some_and(|index| shape.indexes[index].leaves == follow.entity)
+    }
+
     /// The area that holds a select's region; `None` if that is past an area's limits.
     pub fn of_select(version: &Version, mut tables: Vec<TableId>, spot: Spot) -> Option<Self> {
         let cell = version.at(tables[0]).shape.grid()?.1.cell;

@@ -33,6 +33,10 @@ pub(super) struct Job<'a> {
 }
 
 impl<'a> Job<'a> {
+    pub fn awake_count(&self) -> usize {
+        self.awake.iter().map(|word| word.count_ones() as usize).sum()
+    }
+
     /// The sessions that are awake.
     pub fn into_awake(self) -> impl Iterator<Item = &'a mut Session> {
         self.seats.chunks_mut(64).zip(&*self.awake).filter(|(_, word)| **word != 0).flat_map(
@@ -60,15 +64,24 @@ impl<'a> Job<'a> {
 }
 
 impl Roster {
+    pub fn is_empty(&self) -> bool {
+        self.0.iter().all(|group| group.places.is_empty())
+    }
+
     pub fn seat(&self, id: SessionId) -> Option<Seat> {
         Some(Seat { group: id.group as u32, at: *self.0.get(id.group)?.places.get(&id.key)? })
     }
 
+    /// Has the next tick look at a seat, without touching its session.
+    #[inline]
+    pub fn rouse(&mut self, Seat { group, at }: Seat) {
+        self.0[group as usize].awake[at as usize / 64] |= 1 << (at % 64);
+    }
+
     /// A session, which the next tick will look at.
-    pub fn wake(&mut self, Seat { group, at }: Seat) -> Option<&mut Session> {
-        let group = &mut self.0[group as usize];
-        group.awake[at as usize / 64] |= 1 << (at % 64);
-        group.seats[at as usize].as_mut()
+    pub fn wake(&mut self, seat: Seat) -> Option<&mut Session> {
+        self.rouse(seat);
+        self.0[seat.group as usize].seats[seat.at as usize].as_mut()
     }
 
     pub fn find(&mut self, id: SessionId) -> Option<&mut Session> {

@@ -67,6 +67,8 @@ pub(super) struct Session {
     pub flights: Flights,
     /// Bytes that may be sent now; negative after an overshoot.
     credit: i64,
+    /// The last tick that looked at it.
+    visited_tick: u32,
     /// The tick of the last update that put or dropped an entity of an area.
     membership_tick: u32,
 }
@@ -85,19 +87,26 @@ impl Session {
             is_closed: false,
             flights: Flights::default(),
             credit: BUDGET_BURST_TICKS * policy.bytes_per_tick(who),
+            visited_tick: 0,
             membership_tick: 0,
         }
     }
 
     /// Whether the next tick must look at it even if none of its sources has news.
     pub fn is_restless(&self) -> bool {
-        let is_restless = |view: &View| {
-            view.is_queued() || matches!(view.source, Source::Unplanned | Source::Area(_))
+        let is_restless = |view: &View| match &view.source {
+            Source::Unplanned => true,
+            Source::Area(area) => !area.is_at_rest(),
+            Source::Table(_) | Source::Live(_) => view.is_queued(),
         };
-        !self.is_paused && (self.held_ticks > 0 || self.views.iter().any(is_restless))
+        !self.is_paused
+            && (self.held_ticks > 0
+                || self.flights.is_waiting()
+                || self.views.iter().any(is_restless))
     }
 
     pub fn serve(&mut self, scene: &Scene<'_>, scratch: &mut Scratch, parcel: &mut Parcel) {
+        let ticks = scene.tick - std::mem::replace(&mut self.visited_tick, scene.tick);
         if self.is_paused || self.held_ticks > 0 {
             self.views.iter_mut().for_each(|view| scene.hold(&mut view.source));
             if !self.is_closed && self.notices.len() > UPDATE_BYTES_MAX {
@@ -106,7 +115,8 @@ impl Session {
             return;
         }
         let budget = scene.policy.bytes_per_tick(self.who);
-        self.credit = (self.credit + budget).min(BUDGET_BURST_TICKS * budget);
+        let earned = budget.saturating_mul(ticks.into());
+        self.credit = self.credit.saturating_add(earned).min(BUDGET_BURST_TICKS * budget);
         let expired_tick =
             scene.tick.saturating_sub(DATAGRAM_TIMEOUT_MS.div_ceil(scene.policy.tick_ms));
         for Cargo { view, cell, since_tick } in self.flights.take_lost(expired_tick) {

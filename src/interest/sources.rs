@@ -189,7 +189,8 @@ impl Sources {
         let [wide, tall] =
             plan.extent.map(|half| 2 + (2.0 * (half + plan.leave_radius) / side) as usize);
         self.accounts.charge_opening(account, STEPS_PER_REGION * wide * tall);
-        let mut view = AreaView::new(plan, key, leaves.cell);
+        let mut view =
+            AreaView::new(version, plan, (key, leaves.cell), self.accounts.seat(account));
         view.locate(version, None);
         Ok(Source::Area(Box::new(view)))
     }

@@ -12,7 +12,7 @@ use super::session::{Scene, Session};
 use super::sources::{Moment, Sources};
 use super::view::{Source, View};
 use super::{Parcel, Policy};
-use crate::limits::VIEWS_PER_SESSION_MAX;
+use crate::limits::{LATEST_BYTES_PER_TICK_MAX, VIEWS_PER_SESSION_MAX};
 use crate::query::Viewer;
 use crate::store::Version;
 use crate::txn::{Events, Outcome};
@@ -60,6 +60,8 @@ pub struct Interest {
     tick: u32,
     roster: Roster,
     sources: Sources,
+    /// The room to make in a parcel, so that it is seldom copied as it grows.
+    bytes_per_session: usize,
 }
 
 impl Interest {
@@ -67,12 +69,17 @@ impl Interest {
     pub fn new(version: Version, policy: Policy) -> Self {
         assert!(policy.middle_period.is_power_of_two() && policy.far_period.is_power_of_two());
         let sources = Sources::new(policy.query_steps as usize);
-        Self { policy, version, tick: 0, roster: Roster::default(), sources }
+        Self { policy, version, tick: 0, roster: Roster::default(), sources, bytes_per_session: 0 }
     }
 
     /// What has been done so far.
     pub fn work(&self) -> Work {
         self.sources.accounts.work
+    }
+
+    /// Whether there are no sessions.
+    pub fn is_empty(&self) -> bool {
+        self.roster.is_empty()
     }
 
     /// Opens a view, and the session if this is its first. The answer goes out on a later tick:
@@ -158,7 +165,7 @@ impl Interest {
         if is_published {
             self.unplan_changed_views(&old);
         }
-        let Self { policy, version, tick, roster, sources } = self;
+        let Self { policy, version, tick, roster, sources, bytes_per_session } = self;
         let (version, tick) = (&*version, *tick);
         let wake = |roster: &mut Roster, sources: &mut Sources| {
             sources.accounts.woken.drain(..).for_each(|seat| _ = roster.wake(seat));
@@ -172,7 +179,10 @@ impl Interest {
                 roster.awake().filter(|s| s.views.iter().any(|view| view.is_stale(&sources.live)));
             stale.for_each(|session| session.suspend(&old, sources, tick - 1));
         }
-        sources.grids.iter_mut().for_each(|(_, grid)| grid.advance(&old, version, tick));
+        for (_, grid) in &mut sources.grids {
+            grid.advance(&old, version, tick);
+            grid.audience().for_each(|seat| roster.rouse(seat));
+        }
         for (&table, feed) in &mut sources.feeds {
             feed.advance(table, &old, version, events);
             if feed.has_news() {
@@ -205,6 +215,7 @@ impl Interest {
         let serve = |job: Job<'_>| {
             let (mut parcel, mut scratch, mut served) = (Parcel::default(), Scratch::default(), 0);
             parcel.group = job.group;
+            parcel.bytes.reserve(job.awake_count() * *bytes_per_session);
             job.retain_awake(|session| {
                 session.serve(&scene, &mut scratch, &mut parcel);
                 served += 1;
@@ -214,7 +225,11 @@ impl Interest {
         };
         let (mut parcels, served): (Vec<_>, Vec<u64>) =
             roster.jobs().into_par_iter().map(serve).unzip();
-        accounts.work.sessions += served.iter().sum::<u64>();
+        let served: u64 = served.iter().sum();
+        accounts.work.sessions += served;
+        let bytes: usize = parcels.iter().map(|parcel| parcel.bytes.len()).sum();
+        *bytes_per_session =
+            ((bytes + bytes / 2) / served.max(1) as usize).min(LATEST_BYTES_PER_TICK_MAX);
         parcels.retain(|parcel| !parcel.is_empty());
         parcels
     }

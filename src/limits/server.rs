@@ -11,6 +11,22 @@ pub const WORLD_NAME_BYTES_MAX: usize = 64;
 /// Calls waiting for a world's executor. Further calls are refused, so overload shows at once.
 pub const INTAKE_CALLS_MAX: usize = 262_144;
 
+/// Fewer wait if running them would take longer than this, at the recent cost of a call.
+pub const INTAKE_WAIT_MS: u64 = 50;
+
+/// So many may wait whatever they cost, so that one connection or one slow call turns nobody away.
+pub const INTAKE_CALLS_MIN: usize = 32_768;
+
+/// The log bytes at which a batch ends early, if handing it over takes no version. They hold some
+/// 400 small transactions, which run in about the time of a fast disk's sync.
+pub const SLICE_BYTES: usize = 24 << 10;
+
+/// Log bytes that a reader may have to apply to the last version: a millisecond or two of work.
+pub const UNVERSIONED_BYTES_MAX: usize = 512 << 10;
+
+/// The groups that those may be in.
+pub const UNVERSIONED_GROUPS_MAX: usize = 256;
+
 /// The arguments of the calls waiting for a world's executor.
 pub const INTAKE_BYTES_MAX: usize = 64 << 20;
 

@@ -82,10 +82,16 @@ impl Column {
         column
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, slot: usize) -> &[u8] {
         let width = self.storage.width();
         let stored = &self.page.bytes()[slot * width..][..width];
+        if let Storage::Fixed(_) = self.storage { stored } else { self.value_in(stored) }
+    }
+
+    /// The value that a slot's bytes stand for.
+    fn value_in<'a>(&'a self, stored: &'a [u8]) -> &'a [u8] {
+        let width = stored.len();
         match self.storage {
             Storage::Fixed(_) => stored,
             Storage::Padded(_) => &stored[..stored[width - 1].into()],

@@ -8,7 +8,7 @@ use triomphe::Arc;
 
 use super::chunk::Chunk;
 use super::shape::as_count;
-use super::table::{Index, home_of};
+use super::table::{Index, append_value, home_of};
 use super::{Key, RowId, Table};
 use crate::limits::PAGE_ROWS;
 
@@ -75,6 +75,14 @@ impl Table {
         for (index, old) in old_keys {
             self.move_in_index(index, old, id);
         }
+    }
+
+    /// Replaces a [free leaf](super::Shape::free_leaf) of a live row, and appends its old value.
+    #[inline]
+    pub(crate) fn replace_free(&mut self, id: RowId, leaf: usize, value: &[u8], old: &mut Vec<u8>) {
+        let column = &mut self.chunks.get_mut(id.chunk()).columns[leaf];
+        append_value(old, column.get(id.slot()));
+        column.set(id.slot(), value);
     }
 
     #[inline]

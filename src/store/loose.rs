@@ -10,7 +10,7 @@ use worldkeep_schema::TableId;
 
 use super::chunk::Chunk;
 use super::shape::as_count;
-use super::{RowId, Shape, Table, Version};
+use super::{Key, RowId, Shape, Table, Version};
 use crate::limits::PAGE_ROWS;
 
 /// Chunks in one run of a share. A row may have any slot, so one flat list could take 700 MB.
@@ -126,7 +126,7 @@ impl Share {
     }
 
     #[inline]
-    pub fn insert(&mut self, id: RowId, parts: &[&[u8]]) -> bool {
+    pub fn insert<'a>(&mut self, id: RowId, values: impl Iterator<Item = &'a [u8]>) -> bool {
         if self.chunk(id.chunk()).is_none() {
             *self.place(id.chunk()) = Some(Chunk::new(&self.shape));
         }
@@ -134,14 +134,15 @@ impl Share {
             return false;
         };
         chunk.live.flip(id.slot());
-        chunk
-            .columns
-            .iter_mut()
-            .zip(parts)
-            .for_each(|(column, value)| column.set(id.slot(), value));
+        for (column, value) in chunk.columns.iter_mut().zip(values) {
+            column.set(id.slot(), value);
+        }
         self.stale = u64::MAX;
         for at in 0..self.counters.len() {
-            self.note(self.shape.counted[at], parts[self.shape.counted[at]]);
+            let leaf = self.shape.counted[at];
+            let column = &self.chunk(id.chunk()).expect("it has the row").columns[leaf];
+            let value = Key::from_slice(column.get(id.slot()));
+            self.note(leaf, &value);
         }
         true
     }
@@ -157,10 +158,14 @@ impl Share {
     }
 
     #[inline]
-    pub fn set(&mut self, id: RowId, changes: &[(usize, &[u8])]) -> bool {
-        let Some(chunk) = self.chunk_with(id) else { return false };
-        changes.iter().for_each(|&(leaf, value)| chunk.columns[leaf].set(id.slot(), value));
-        changes.iter().for_each(|&(leaf, value)| self.note(leaf, value));
+    pub fn set<'a>(&mut self, id: RowId, changes: impl Iterator<Item = (usize, &'a [u8])>) -> bool {
+        if self.chunk_with(id).is_none() {
+            return false;
+        }
+        for (leaf, value) in changes {
+            self.chunk(id.chunk()).expect("it has the row").columns[leaf].set(id.slot(), value);
+            self.note(leaf, value);
+        }
         true
     }
 

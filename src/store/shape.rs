@@ -1,7 +1,9 @@
 //! A table's definition, worked out once into what the hot paths need.
 
 use smallvec::SmallVec;
-use worldkeep_schema::{DecodeError, GridLeaves, IndexKind, Layout, Reader, TableDef, Type};
+use worldkeep_schema::{
+    ColumnId, DecodeError, GridLeaves, IndexKind, Layout, Reader, TableDef, Type,
+};
 
 use super::heap::Span;
 use crate::limits::INLINE_VALUE_BYTES_MAX;
@@ -63,6 +65,8 @@ pub(crate) struct Shape {
     pub def: TableDef,
     pub layout: Layout,
     pub(super) storage: Vec<Storage>,
+    /// The size of every row, if all leaves are plain, so that any bytes of that size are a row.
+    plain_row_bytes: Option<usize>,
     /// The declared indexes, then the grid if there is one.
     pub indexes: Vec<IndexShape>,
     /// For each leaf, a bit for each index that reads it.
@@ -74,6 +78,8 @@ pub(crate) struct Shape {
     pub(super) home_leaf: Option<usize>,
     /// The auto-increment leaves.
     pub counted: Vec<usize>,
+    /// For each column that is a free leaf, that leaf and its width.
+    free_leaves: Vec<Option<(u16, u8)>>,
 }
 
 impl Shape {
@@ -106,12 +112,20 @@ impl Shape {
             Some(&[leaf]) if layout.leaves[leaf].ty.is_integer() => Some(leaf),
             _ => None,
         };
-        let counted = (0..layout.leaves.len())
+        let counted: Vec<_> = (0..layout.leaves.len())
             .filter(|&leaf| def.columns[layout.leaves[leaf].column.index()].auto_increment)
             .collect();
         let storage = layout.leaves.iter().map(|leaf| Storage::of(&leaf.ty)).collect();
+        let free_leaf = |leaves: &std::ops::Range<usize>| {
+            let leaf = (leaves.len() == 1).then_some(leaves.start)?;
+            let width = layout.leaves[leaf].ty.plain_width()?;
+            (indexes_of_leaf[leaf] == 0 && !counted.contains(&leaf))
+                .then_some((leaf as u16, width as u8))
+        };
         Self {
+            free_leaves: layout.columns.iter().map(free_leaf).collect(),
             def: def.clone(),
+            plain_row_bytes: layout.leaves.iter().map(|leaf| leaf.ty.plain_width()).sum(),
             layout,
             storage,
             indexes,
@@ -130,6 +144,14 @@ impl Shape {
         }
     }
 
+    /// A column's leaf, if it is one plain value of `bytes` that no index or counter reads. Any such
+    /// bytes may then be written, and nothing else changes.
+    #[inline]
+    pub fn free_leaf(&self, column: ColumnId, bytes: usize) -> Option<usize> {
+        let (leaf, width) = (*self.free_leaves.get(column.index())?)?;
+        (usize::from(width) == bytes).then_some(leaf.into())
+    }
+
     pub fn is_primary_leaf(&self, leaf: usize) -> bool {
         self.primary.is_some_and(|at| self.indexes_of_leaf[leaf] >> at & 1 == 1)
     }
@@ -145,6 +167,25 @@ impl Shape {
             parts.push(leaf.ty.take(reader)?);
         }
         Ok(())
+    }
+
+    /// Checks the next row, and gives its bytes.
+    #[inline]
+    pub fn take_row<'a>(&self, reader: &mut Reader<'a>) -> Result<&'a [u8], DecodeError> {
+        if let Some(bytes) = self.plain_row_bytes {
+            return reader.take(bytes);
+        }
+        let start = reader.rest();
+        self.layout.leaves.iter().try_for_each(|leaf| leaf.ty.take(reader).map(drop))?;
+        Ok(&start[..start.len() - reader.rest().len()])
+    }
+
+    /// The values of a row that has been checked.
+    #[inline]
+    pub fn values<'a>(&self, row: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
+        let mut reader = Reader::new(row);
+        let leaves = self.layout.leaves.iter();
+        leaves.map(move |leaf| leaf.ty.take(&mut reader).expect("the row has been checked"))
     }
 
     /// Checks that `key` is one value for each leaf of `index`.

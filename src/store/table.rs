@@ -158,7 +158,7 @@ impl Table {
     }
 
     /// The row with this key in a primary or unique index.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn find(&self, index: usize, key: &[u8]) -> Option<Row<'_>> {
         let Index::Hash(hashed) = &self.indexes[index] else { unreachable!("a unique index") };
         if let Some(leaf) = self.shape.home_leaf_of(index) {
@@ -169,6 +169,10 @@ impl Table {
                 return home;
             }
         }
+        self.find_hashed(hashed, index, key)
+    }
+
+    fn find_hashed(&self, hashed: &HashIndex, index: usize, key: &[u8]) -> Option<Row<'_>> {
         let leaves = &self.shape.indexes[index].leaves;
         hashed.candidates(key).filter_map(|id| self.row(id)).find(|row| {
             let rest = leaves.iter().try_fold(key, |rest, &leaf| rest.strip_prefix(row.leaf(leaf)));

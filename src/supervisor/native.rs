@@ -46,6 +46,10 @@ pub(super) fn access(data: &Path) -> Result<(String, String)> {
         fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))
     };
     let note: Value = serde_json::from_str(&read(SERVING).context("the server is not listening")?)?;
+    anyhow::ensure!(
+        note["version"] == 1,
+        "{SERVING} is from a newer Worldkeep; upgrade the supervisor"
+    );
     let url = note["addresses"]["http"].as_str().and_then(|url| url.split_once("://"));
     let (scheme, address) = url.with_context(|| format!("{SERVING} gives no address"))?;
     let mut address: SocketAddr = address.parse()?;

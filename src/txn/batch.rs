@@ -1,5 +1,6 @@
 //! What goes into the executor and what comes out. Both are flat buffers: no allocation per call.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::time::Instant;
 
@@ -65,7 +66,7 @@ struct Call {
 /// Calls in the order they are to take effect.
 #[derive(Debug, Clone, Default)]
 pub struct Batch {
-    calls: Vec<Call>,
+    calls: VecDeque<Call>,
     args: Vec<u8>,
     /// The time that every call sees. The executor raises it if the clock has gone back.
     pub time: Timestamp,
@@ -73,6 +74,8 @@ pub struct Batch {
     pub seed: u64,
     /// When to start no more calls. The first always runs.
     pub deadline: Option<Instant>,
+    /// The size of frame at which to start no more, as long as the frame holds every change.
+    pub(crate) slice_bytes: Option<usize>,
 }
 
 impl Batch {
@@ -87,7 +90,7 @@ impl Batch {
     pub fn push_from(&mut self, origin: Origin, reducer: Option<ReducerId>, args: &[u8]) {
         let (start, reducer) = (self.args.len(), reducer.unwrap_or(NO_REDUCER));
         self.args.extend_from_slice(args);
-        self.calls.push(Call { reducer, origin, args: start..self.args.len() });
+        self.calls.push_back(Call { reducer, origin, args: start..self.args.len() });
     }
 
     /// A call as it was added.
@@ -201,6 +204,7 @@ pub struct LogLine {
 
 /// The result of a batch. Nobody may learn of it until `frame` is durable.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Committed {
     /// One outcome for each call.
     pub outcomes: Vec<Outcome>,
@@ -216,4 +220,6 @@ pub struct Committed {
     pub logs: Vec<LogLine>,
     /// The calls that ran for long and then failed.
     pub slow_failures: Vec<usize>,
+    /// Whether a table may have changed in a way that the frame does not hold.
+    pub has_unlogged_changes: bool,
 }

@@ -186,8 +186,9 @@ impl<'a> Changes<'a> {
     /// A sweep costs one item for each page, not for each row.
     pub(crate) fn writes(self) -> impl Iterator<Item = (TableId, u64)> {
         self.effects().map(move |(_, table, effect)| match effect {
-            Effect::Set(_, leaves) => {
-                (table, self.before.at(table).indexes_reading(leaves.iter().map(|leaf| leaf.0)))
+            Effect::Set(_, settings) => {
+                let rows = self.before.at(table);
+                (table, rows.indexes_reading(settings.iter(&rows.shape).map(|leaf| leaf.0)))
             }
             _ => (table, 0),
         })
@@ -292,8 +293,8 @@ impl<'a> Changes<'a> {
             }
             let Some(place) = own.next() else { return row };
             match (self.read(place), &mut row) {
-                (Effect::Insert(_, parts), _) => row = Some(parts),
-                (Effect::Set(_, leaves), Some(row)) => leaves.iter().for_each(|l| row[l.0] = l.1),
+                (Effect::Insert(_, new), _) => row = Some(shape.values(new).collect()),
+                (Effect::Set(_, set), Some(row)) => set.iter(shape).for_each(|l| row[l.0] = l.1),
                 _ => row = None,
             }
         }

@@ -202,7 +202,7 @@ impl Tracking<'_> {
 
 /// `==`, with the common widths compiled to one compare instead of a call.
 #[inline]
-fn same_value(a: &[u8], b: &[u8]) -> bool {
+pub(super) fn same_value(a: &[u8], b: &[u8]) -> bool {
     match (a.len(), b.len()) {
         (4, 4) => a[..4] == b[..4],
         (8, 8) => a[..8] == b[..8],

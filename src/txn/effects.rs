@@ -4,7 +4,7 @@
 use smallvec::SmallVec;
 use worldkeep_schema::{DecodeError, Reader, TableId, put_bytes, put_varint};
 
-use crate::store::{Parts, RowId, Version, append_value};
+use crate::store::{RowId, Shape, Version, append_value};
 
 /// Leaves and their new values.
 pub(super) type Changes<'a> = SmallVec<[(usize, &'a [u8]); 8]>;
@@ -17,10 +17,28 @@ const REMOVE: u64 = 1;
 const SET: u64 = 2;
 const PAGE: u64 = 3;
 
+/// The values of a `Set`, checked and still encoded.
+#[derive(Clone, Copy)]
+pub(super) struct Settings<'a>(&'a [u8]);
+
+impl<'a> Settings<'a> {
+    /// Each leaf and its new value.
+    #[inline]
+    pub fn iter(self, shape: &Shape) -> impl Iterator<Item = (usize, &'a [u8])> {
+        let mut reader = Reader::new(self.0);
+        std::iter::from_fn(move || read_setting(&mut reader, shape).ok())
+    }
+
+    #[inline]
+    pub fn changes(self, shape: &Shape) -> Changes<'a> {
+        self.iter(shape).collect()
+    }
+}
+
 pub(super) enum Effect<'a> {
-    Insert(RowId, Parts<'a>),
+    Insert(RowId, &'a [u8]),
     Remove(RowId),
-    Set(RowId, Changes<'a>),
+    Set(RowId, Settings<'a>),
     Page { chunk: usize, leaf: usize, bytes: &'a [u8] },
 }
 
@@ -66,8 +84,18 @@ pub(super) fn put_page(out: &mut Vec<u8>, table: TableId, chunk: usize, leaf: us
     put_bytes(out, bytes);
 }
 
-/// Reads the next effect, checking its values against their types; `None` at [`END`].
 #[inline]
+fn read_setting<'a>(
+    reader: &mut Reader<'a>,
+    shape: &Shape,
+) -> Result<(usize, &'a [u8]), DecodeError> {
+    let at: usize = reader.number()?;
+    let leaf = shape.layout.leaves.get(at).ok_or(DecodeError::Invalid("column"))?;
+    Ok((at, leaf.ty.take(reader)?))
+}
+
+/// Reads the next effect, checking its values against their types; `None` at [`END`].
+#[inline(always)]
 pub(super) fn read<'a>(
     reader: &mut Reader<'a>,
     version: &Version,
@@ -81,20 +109,12 @@ pub(super) fn read<'a>(
     let (id, table) = found.ok_or(DecodeError::Invalid("table number"))?;
     let place: u32 = reader.number()?;
     let effect = match head & 3 {
-        INSERT => {
-            let mut parts = Parts::new();
-            table.shape.read_row(reader, &mut parts)?;
-            Effect::Insert(RowId(place), parts)
-        }
+        INSERT => Effect::Insert(RowId(place), table.shape.take_row(reader)?),
         REMOVE => Effect::Remove(RowId(place)),
         SET => {
-            let mut changes = Changes::new();
-            for _ in 0..reader.count()? {
-                let at: usize = reader.number()?;
-                let leaf = table.shape.layout.leaves.get(at);
-                changes.push((at, leaf.ok_or(DecodeError::Invalid("column"))?.ty.take(reader)?));
-            }
-            Effect::Set(RowId(place), changes)
+            let (count, start) = (reader.count()?, reader.rest());
+            (0..count).try_for_each(|_| read_setting(reader, &table.shape).map(drop))?;
+            Effect::Set(RowId(place), Settings(&start[..start.len() - reader.rest().len()]))
         }
         _ => match reader.number()? {
             // No sweep writes one, and a page would not raise its counter.

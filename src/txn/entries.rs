@@ -8,7 +8,7 @@ use super::batch::NO_REDUCER;
 use super::effects::{self, Effect};
 use super::frame;
 use super::{Cause, Origin, load};
-use crate::store::{MigrationError, Table, Version};
+use crate::store::{MigrationError, Parts, Table, Version};
 
 /// Why a frame cannot be applied. The version it was applied to must then be thrown away.
 #[derive(Debug, thiserror::Error)]
@@ -267,9 +267,14 @@ pub(super) fn apply_effects(
 #[inline]
 fn apply_effect(table: &mut Table, effect: Effect<'_>) -> bool {
     match effect {
-        Effect::Insert(id, parts) if table.row(id).is_none() => table.insert(id, &parts),
+        Effect::Insert(id, row) if table.row(id).is_none() => {
+            let parts: Parts<'_> = table.shape.values(row).collect();
+            table.insert(id, &parts)
+        }
         Effect::Remove(id) if table.row(id).is_some() => table.remove(id),
-        Effect::Set(id, changes) if table.row(id).is_some() => table.set(id, &changes),
+        Effect::Set(id, settings) if table.row(id).is_some() => {
+            table.set(id, &settings.changes(&table.shape))
+        }
         Effect::Page { chunk, leaf, bytes } => return table.write_page(leaf, chunk, bytes),
         _ => return false,
     }

@@ -22,6 +22,7 @@ const TIMING_STRIDE: u64 = 61;
 
 /// Running totals.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct ExecutorStats {
     /// Calls run, failed ones included.
     pub calls: u64,
@@ -31,6 +32,10 @@ pub struct ExecutorStats {
     pub aborted: u64,
     /// Calls that failed for want of [`Room`].
     pub out_of_room: u64,
+    /// The time of all speculative runs, which threads share.
+    pub speculation_time: Duration,
+    /// The time that one thread then took to validate them and commit those that stood.
+    pub validation_time: Duration,
 }
 
 /// One reducer's running totals.
@@ -88,8 +93,10 @@ impl Ledger {
     fn start(&mut self, batch: &Batch) -> BatchWriter {
         let Self { version, journal, outcomes, .. } = self;
         version.time = version.time.max(batch.time);
-        outcomes.reserve(batch.len());
-        journal.effects.reserve(batch.args_bytes() + batch.len() * 48);
+        let bytes = (batch.args_bytes() + batch.len() * 48)
+            .min(batch.slice_bytes.map_or(usize::MAX, |it| it + it / 8));
+        outcomes.reserve(batch.len().min(bytes / 32));
+        journal.effects.reserve(bytes);
         BatchWriter::start(&mut journal.effects, version.time, batch.seed)
     }
 
@@ -107,6 +114,7 @@ impl Ledger {
             events: std::mem::take(&mut journal.events),
             logs: std::mem::take(&mut journal.logs),
             slow_failures: std::mem::take(slow_failures),
+            has_unlogged_changes: std::mem::take(&mut journal.has_unlogged_changes),
         }
     }
 
@@ -162,6 +170,12 @@ impl Ledger {
             stats.aborted += u64::from(!stands);
             stats.time += if stands { Duration::ZERO } else { cost };
         }
+    }
+
+    #[inline]
+    fn is_slice_full(&self, batch: &Batch) -> bool {
+        batch.slice_bytes.is_some_and(|bytes| self.journal.effects.len() >= bytes)
+            && !self.journal.has_unlogged_changes
     }
 
     fn is_frame_full(&self) -> bool {
@@ -271,7 +285,10 @@ impl Executor {
                 true => self.run_serially(batch, &mut frame, window),
                 false => self.run_speculatively(batch, &mut frame, window, &chosen),
             }
-            if self.ledger.is_frame_full() || batch.is_late(Instant::now()) {
+            if self.ledger.is_frame_full()
+                || self.ledger.is_slice_full(batch)
+                || batch.is_late(Instant::now())
+            {
                 break;
             }
         }
@@ -302,7 +319,8 @@ impl Executor {
                 self.planner.note_cost(batch.reducer(at), cost);
             }
             self.stats.calls += 1;
-            if self.ledger.is_frame_full() || batch.is_late(now) {
+            if self.ledger.is_frame_full() || self.ledger.is_slice_full(batch) || batch.is_late(now)
+            {
                 return;
             }
         }
@@ -320,7 +338,9 @@ impl Executor {
         let workers = &mut self.workers[..workers];
         Window { version: &self.ledger.version, module, batch, calls, drawn, room }.run(workers);
         let work = workers.iter().flat_map(|w| &w.attempts).map(|attempt| attempt.cost).sum();
-        self.planner.note_parallel_phase(work, started.elapsed());
+        let (validation_start, mut other_time) = (Instant::now(), Duration::ZERO);
+        self.planner.note_parallel_phase(work, validation_start - started);
+        self.stats.speculation_time += work;
 
         let mut attempts = vec![None; window.len()];
         for worker in &*workers {
@@ -363,6 +383,7 @@ impl Executor {
                 .or(standing.map(|run| run.1.cost))
                 .unwrap_or_default();
             self.ledger.note_time(reducer, cost);
+            other_time += if standing.is_none() { cost } else { Duration::ZERO };
             if attempt.is_none() {
                 self.planner.note_cost(reducer, cost);
             }
@@ -370,6 +391,12 @@ impl Executor {
                 return;
             }
         }
-        self.planner.note_window(calls.len(), (self.stats.aborted - aborted_before) as usize);
+        let validation_time = validation_start.elapsed().saturating_sub(other_time);
+        self.stats.validation_time += validation_time;
+        self.planner.note_window(
+            calls.len(),
+            (self.stats.aborted - aborted_before) as usize,
+            validation_time,
+        );
     }
 }

@@ -47,11 +47,6 @@ pub fn load_end(txn: TxnId, time: Timestamp, reason: &str) -> Vec<u8> {
     payload
 }
 
-/// Whether a payload starts a load, and so needs no history before it.
-pub fn starts_load(payload: &[u8]) -> bool {
-    payload.first() == Some(&LOAD_HEAD_V1)
-}
-
 pub(super) fn stage_head(version: &mut Version, mut reader: Reader<'_>) -> Result<(), FrameError> {
     let schema = serde_json::from_slice(reader.bytes()?)?;
     let mut staged = Version::new(schema).map_err(MigrationError::from)?;

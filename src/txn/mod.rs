@@ -38,7 +38,7 @@ pub use entries::{Act, Entries, Entry, FrameError, Recorded, apply_frame};
 pub use executor::{Executor, ExecutorStats, ReducerStats};
 pub use frame::schema_frame;
 pub(crate) use frame::{counters, set_counters};
-pub use load::{load_end, load_parts, starts_load};
+pub use load::{load_end, load_parts};
 pub use planner::Strategy;
 pub use publish::{Publish, PublishError};
 pub(crate) use receipts::{Receipts, WINDOW_CALLS};

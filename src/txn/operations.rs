@@ -11,7 +11,8 @@ use worldkeep_schema::{
 };
 
 use super::checks::{
-    Filled, check_sweep_column, leaves_of, refuse, split, split_row, table_of, unique_index,
+    Filled, check_sweep_column, leaves_of, refuse, same_value, split, split_row, table_of,
+    unique_index,
 };
 use super::conflicts::{ALL_LEAVES, Target, leaf_bits};
 use super::effects::Changes;
@@ -113,6 +114,15 @@ impl Host for Transaction<'_> {
     ) -> Result<bool, HostError> {
         self.check_size()?;
         let table = table_of(self.version, self.visible_tables, id)?;
+        if let Tracking::None = self.tracking
+            && let Some(leaf) = table.shape.free_leaf(column, value.len())
+            && let Some(row) = table.find(unique_index(table, index)?, key)
+        {
+            if !same_value(row.leaf(leaf), value) {
+                self.set_free_leaf(id, row.id, leaf, value);
+            }
+            return Ok(true);
+        }
         let leaves = leaves_of(table, column)?;
         let mut parts = Parts::new();
         split(table, leaves.clone(), value, &mut parts)?;

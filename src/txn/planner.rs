@@ -14,7 +14,7 @@ use crate::limits::{WINDOW_CALLS_PER_THREAD, WINDOW_CALLS_PER_THREAD_MAX};
 
 /// What a speculative run adds on a worker: noting reads, private page copies, and the undo.
 const TRACKING_NS: f32 = 600.0;
-/// What the committer spends validating and applying a run.
+/// What the committer spends validating and applying a run, at best.
 const COMMIT_NS: f32 = 250.0;
 /// Waking the workers and waiting for the last.
 const FORK_NS: f32 = 40_000.0;
@@ -46,6 +46,8 @@ pub(super) struct Planner {
     threads: f32,
     /// Work done per unit of time in the parallel phase: below `threads` on a busy host.
     speedup: f32,
+    /// What a run has cost the committer of late. Scattered writes make it copy pages.
+    commit_ns: f32,
     calls_per_thread: usize,
     probe_gap: u32,
     windows_since_probe: u32,
@@ -56,8 +58,8 @@ fn blend(estimate: &mut f32, sample: f32, weight: f32) {
 }
 
 impl Estimate {
-    fn gain_ns(self, speedup: f32) -> f32 {
-        self.cost_ns * (1.0 - self.aborts) - (self.cost_ns + TRACKING_NS) / speedup - COMMIT_NS
+    fn gain_ns(self, speedup: f32, commit_ns: f32) -> f32 {
+        self.cost_ns * (1.0 - self.aborts) - (self.cost_ns + TRACKING_NS) / speedup - commit_ns
     }
 }
 
@@ -67,6 +69,7 @@ impl Planner {
             reducers: vec![Estimate::default(); reducers],
             threads: threads as f32,
             speedup: threads as f32,
+            commit_ns: COMMIT_NS,
             calls_per_thread: WINDOW_CALLS_PER_THREAD,
             probe_gap: PROBE_GAP_MIN,
             windows_since_probe: 0,
@@ -79,7 +82,8 @@ impl Planner {
     }
 
     /// Widens the window while under 1 run in 50 aborts, and narrows it above 1 in 10.
-    pub fn note_window(&mut self, speculated: usize, aborted: usize) {
+    pub fn note_window(&mut self, speculated: usize, aborted: usize, commit_time: Duration) {
+        blend(&mut self.commit_ns, commit_time.as_nanos() as f32 / speculated as f32, 1.0 / 8.0);
         if aborted * 50 < speculated {
             self.calls_per_thread = (self.calls_per_thread * 2).min(WINDOW_CALLS_PER_THREAD_MAX);
         } else if aborted * 10 > speculated {
@@ -89,9 +93,11 @@ impl Planner {
 
     /// Fills `chosen` with the calls of `window` to speculate on.
     pub fn choose(&mut self, batch: &Batch, window: Range<usize>, chosen: &mut Vec<usize>) {
-        let measured = |estimate: Estimate| estimate.gain_ns(self.speedup);
-        let hopeful =
-            |estimate: Estimate| Estimate { aborts: 0.0, ..estimate }.gain_ns(self.threads);
+        let measured =
+            |estimate: Estimate| estimate.gain_ns(self.speedup, self.commit_ns.max(COMMIT_NS));
+        let hopeful = |estimate: Estimate| {
+            Estimate { aborts: 0.0, ..estimate }.gain_ns(self.threads, COMMIT_NS)
+        };
         let worthwhile = self.pick(batch, window.clone(), measured, chosen);
         let mut held_back = Vec::new();
         if !self.pick(batch, window, hopeful, &mut held_back) || held_back.len() == chosen.len() {

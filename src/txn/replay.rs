@@ -4,6 +4,8 @@
 //! a run of batches into lanes by chunk, and a second applies each lane's in order. A publish or a
 //! load ends the run, since it changes what the tables are.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 use worldkeep_schema::{Reader, TableId, Timestamp, TxnId};
 
@@ -25,10 +27,10 @@ enum State {
     Loose(Loose),
 }
 
-/// Where an effect is, and which of the job's transactions it belongs to.
+/// Where some consecutive effects are, and which of the job's transactions they belong to.
 struct Place {
     frame: u32,
-    offset: u32,
+    bytes: Range<u32>,
     txn: u32,
 }
 
@@ -131,8 +133,9 @@ fn apply_batches(loose: &mut Loose, run: &[&[u8]], ends: &mut Vec<TxnId>) -> Res
     let faults = lanes.par_iter_mut().enumerate().filter_map(|(lane, shares)| {
         sorted.iter().zip(&txns_before).find_map(|(job, before)| {
             job.lanes[lane].iter().find_map(|place| {
-                let bytes = &run[place.frame as usize][place.offset as usize..];
-                let table = apply_effect(frame, shares, bytes).err()?;
+                let Range { start, end } = place.bytes;
+                let bytes = &run[place.frame as usize][start as usize..end as usize];
+                let table = apply_effects(frame, shares, bytes).err()?;
                 Some((place.frame as usize, before.wrapping_add(place.txn.into()), table))
             })
         })
@@ -147,22 +150,29 @@ fn sort(
     version: &Version,
     lanes: usize,
     run: &[&[u8]],
-    job: std::ops::Range<usize>,
+    job: Range<usize>,
 ) -> Result<Sorted, Fault> {
     let lanes = (0..lanes).map(|_| Vec::new()).collect();
     let (mut sorted, mut txn) = (Sorted { lanes, txns: Vec::new(), time: version.time }, 0);
     for frame in job {
         let mut sort_frame = || {
             let mut records = Records::new(Reader::new(run[frame]))?;
+            let offset = |reader: &Reader<'_>| (run[frame].len() - reader.rest().len()) as u32;
             while records.next()?.is_some() {
                 txn += 1;
                 loop {
-                    let offset = (run[frame].len() - records.reader.rest().len()) as u32;
+                    let start = offset(&records.reader);
                     let Some((_, effect)) = effects::read(&mut records.reader, version)? else {
                         break;
                     };
                     let lane = effect.chunk() & (sorted.lanes.len() - 1);
-                    sorted.lanes[lane].push(Place { frame: frame as u32, offset, txn });
+                    let (places, end) = (&mut sorted.lanes[lane], offset(&records.reader));
+                    match places.last_mut() {
+                        Some(last) if (last.txn, last.bytes.end) == (txn, start) => {
+                            last.bytes.end = end
+                        }
+                        _ => places.push(Place { frame: frame as u32, bytes: start..end, txn }),
+                    }
                 }
             }
             sorted.txns.push(txn);
@@ -175,16 +185,22 @@ fn sort(
 }
 
 #[inline]
-fn apply_effect(version: &Version, shares: &mut [Share], bytes: &[u8]) -> Result<(), TableId> {
-    let Ok(Some((table, effect))) = effects::read(&mut Reader::new(bytes), version) else {
-        unreachable!("the first pass read this effect")
-    };
-    let share = &mut shares[table.index()];
-    let fits = match effect {
-        Effect::Insert(id, parts) => share.insert(id, &parts),
-        Effect::Remove(id) => share.remove(id),
-        Effect::Set(id, changes) => share.set(id, &changes),
-        Effect::Page { chunk, leaf, bytes } => share.write_page(leaf, chunk, bytes),
-    };
-    if fits { Ok(()) } else { Err(table) }
+fn apply_effects(version: &Version, shares: &mut [Share], bytes: &[u8]) -> Result<(), TableId> {
+    let mut reader = Reader::new(bytes);
+    while !reader.is_empty() {
+        let Ok(Some((table, effect))) = effects::read(&mut reader, version) else {
+            unreachable!("the first pass read this effect")
+        };
+        let (share, shape) = (&mut shares[table.index()], &version.at(table).shape);
+        let fits = match effect {
+            Effect::Insert(id, row) => share.insert(id, shape.values(row)),
+            Effect::Remove(id) => share.remove(id),
+            Effect::Set(id, settings) => share.set(id, settings.iter(shape)),
+            Effect::Page { chunk, leaf, bytes } => share.write_page(leaf, chunk, bytes),
+        };
+        if !fits {
+            return Err(table);
+        }
+    }
+    Ok(())
 }

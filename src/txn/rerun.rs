@@ -81,7 +81,8 @@ impl Rerun {
         let numbers = &mut self.script.numbers;
         numbers.clear();
         for (_, table, effect) in recorded.effects() {
-            let Effect::Insert(_, parts) = effect else { continue };
+            let Effect::Insert(_, row) = effect else { continue };
+            let parts: Vec<_> = recorded.before.at(table).shape.values(row).collect();
             for &leaf in &recorded.before.at(table).shape.counted {
                 let Some((id, own_leaf)) = place(table, leaf) else { continue };
                 let own = self.version.at(id);

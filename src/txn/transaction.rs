@@ -1,6 +1,6 @@
 //! One call's view of the world: writes go in place, and a journal can take them back.
 //!
-//! Every change passes through `put_row`, `remove_row`, `set_leaves` or `sweep_table`, which keep
+//! Every change passes through `put_row`, `remove_row`, `set_*` or `sweep_table`, which keep
 //! the undo journal, the effects and the write set in step with the store.
 
 use std::ops::Range;
@@ -43,6 +43,8 @@ pub(super) struct Journal {
     pub room: Room,
     /// Calls that have failed for want of it.
     pub out_of_room: u64,
+    /// Whether a table has been written whose effects are not recorded.
+    pub has_unlogged_changes: bool,
     undo: Vec<(TableId, Undo)>,
     old_values: Vec<u8>,
 }
@@ -218,9 +220,7 @@ impl<'a> Transaction<'a> {
             match step {
                 Undo::Inserted(row) => table.remove(row),
                 Undo::Removed(row, old) => {
-                    let mut parts = Parts::new();
-                    let read = table.shape.read_row(&mut Reader::new(&old_values[old]), &mut parts);
-                    read.expect("the journal holds a whole row");
+                    let parts: Parts<'_> = table.shape.values(&old_values[old]).collect();
                     table.insert(row, &parts);
                 }
                 Undo::Set(row, leaf, old) => table.set(row, &[(leaf, &old_values[old])]),
@@ -239,11 +239,15 @@ impl<'a> Transaction<'a> {
         {
             let here = |id| moved.get(&(table, id)).copied().unwrap_or(id);
             match effect {
-                Effect::Insert(id, parts) => {
+                Effect::Insert(id, row) => {
+                    let parts: Parts<'_> = self.version.at(table).shape.values(row).collect();
                     _ = moved.insert((table, id), self.put_row(table, &parts))
                 }
                 Effect::Remove(id) => self.remove_row(table, here(id)),
-                Effect::Set(id, changes) => self.set_leaves(table, here(id), &changes),
+                Effect::Set(id, settings) => {
+                    let changes = settings.changes(&self.version.at(table).shape);
+                    self.set_leaves(table, here(id), &changes)
+                }
                 Effect::Page { .. } => unreachable!("workers do not sweep"),
             }
         }
@@ -259,6 +263,8 @@ impl<'a> Transaction<'a> {
         self.grown_bytes += table.row_cost(parts.iter().map(|part| part.len()).sum());
         if self.tracking.records_effects_of(table) {
             effects::put_insert(&mut self.journal.effects, id, row, parts);
+        } else {
+            self.journal.has_unlogged_changes = true;
         }
         match &mut self.tracking {
             Tracking::None => {}
@@ -283,6 +289,8 @@ impl<'a> Transaction<'a> {
         undo.push((id, Undo::Removed(row, start..old_values.len())));
         if self.tracking.records_effects_of(table) {
             effects::put_remove(effects, id, row);
+        } else {
+            self.journal.has_unlogged_changes = true;
         }
         self.tracking.note_whole_row(id, table, row);
         table.remove(row);
@@ -304,12 +312,29 @@ impl<'a> Transaction<'a> {
         }
         if self.tracking.records_effects_of(table) {
             effects::put_set(effects, id, row, changes);
+        } else {
+            self.journal.has_unlogged_changes = true;
         }
         match &mut self.tracking {
             Tracking::Writes(writes, _) => set_and_note(writes, id, table, row, changes),
             _ => table.set(row, changes),
         }
         self.editing = false;
+    }
+
+    /// What `set_leaves` does for one [free leaf](crate::store::Shape::free_leaf), with no tracking.
+    #[inline]
+    pub fn set_free_leaf(&mut self, id: TableId, row: RowId, leaf: usize, value: &[u8]) {
+        let table = self.version.at_mut(id);
+        let Journal { effects, undo, old_values, has_unlogged_changes, .. } = &mut *self.journal;
+        if self.tracking.records_effects_of(table) {
+            effects::put_set(effects, id, row, &[(leaf, value)]);
+        } else {
+            *has_unlogged_changes = true;
+        }
+        let start = old_values.len();
+        table.replace_free(row, leaf, value, old_values);
+        undo.push((id, Undo::Set(row, leaf, start..old_values.len())));
     }
 
     pub fn sweep_table(&mut self, id: TableId, columns: &[SweepColumn], kernel: &SweepKernel<'_>) {
@@ -330,6 +355,7 @@ impl<'a> Transaction<'a> {
             writes.note_sweep(id);
         }
         if !self.tracking.records_effects_of(table) {
+            self.journal.has_unlogged_changes = true;
             return;
         }
         let out = &mut self.journal.effects;

@@ -124,3 +124,21 @@ fn resending_ends_on_a_link_slower_than_the_timeout() {
     sim.settle();
     assert!(sim.players[0].sent.len() < 10);
 }
+
+#[test]
+fn an_area_where_nothing_changes_costs_a_tick_nothing() {
+    let (mut sim, view) = crowd(Policy::default(), 20);
+    sim.place(100, 5000.0, 5000.0);
+    (0..20).for_each(|_| _ = sim.step());
+    let before = sim.interest.work().sessions;
+    for step in 0..20 {
+        sim.place(100, 5000.0 + step as f32, 5000.0);
+        sim.step();
+    }
+    assert_eq!(sim.interest.work().sessions, before);
+
+    // The focus itself leaves, for where that body is.
+    sim.place(0, 5000.0, 5000.0);
+    sim.settle();
+    assert_eq!(Vec::from_iter(sim.bodies(0, view).into_keys()), [0, 100]);
+}

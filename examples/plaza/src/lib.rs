@@ -1,4 +1,4 @@
-//! A crowd of players walking in one square: the world of the demo and the crowd benchmark.
+//! A crowd of players walking in one square: the world of the crowd benchmark.
 
 mod tables;
 

@@ -12,7 +12,7 @@ pub mod venue;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
@@ -161,6 +161,7 @@ struct Stage<'a, V> {
     first_round: u32,
     end_round: AtomicU32,
     live: Mutex<Tally>,
+    answers: AtomicUsize,
     bots_answered: AtomicUsize,
     census: OnceLock<Census>,
     views_converged: AtomicUsize,
@@ -185,6 +186,7 @@ impl<'a, V> Stage<'a, V> {
             first_round,
             end_round: AtomicU32::new(end_round),
             live: Mutex::default(),
+            answers: AtomicUsize::new(0),
             bots_answered: AtomicUsize::new(0),
             census: OnceLock::new(),
             views_converged: AtomicUsize::new(0),
@@ -193,7 +195,7 @@ impl<'a, V> Stage<'a, V> {
     }
 
     fn live(&self) -> MutexGuard<'_, Tally> {
-        self.live.lock().unwrap_or_else(PoisonError::into_inner)
+        crate::lock(&self.live)
     }
 
     /// The identity and token of each player that has joined.
@@ -283,7 +285,13 @@ impl<V: Venue, F: FnMut(&Progress<'_>)> Leader<'_, V, F> {
 
     fn settle(&mut self) -> Result<(), Error> {
         let (stage, Config { target, world, players, .. }) = (self.stage, self.stage.config);
-        self.wait(SETTLE_WAIT, || stage.bots_answered.load(Relaxed) == *players)?;
+        // A server that has fallen behind gets as long as it keeps answering.
+        let mut answers = None;
+        while answers.replace(stage.answers.load(Relaxed)) != answers
+            && stage.bots_answered.load(Relaxed) < *players
+        {
+            self.wait(SETTLE_WAIT, || stage.bots_answered.load(Relaxed) == *players)?;
+        }
         self.wait(QUIET_WAIT, || false)?;
         let (positions, names) = target.tables(world)?;
         let sent = stage.members().enumerate().map(|(at, bot)| (bot.0, stage.trails.last(at)));

@@ -255,6 +255,9 @@ impl<V> Listener for Troop<'_, V> {
             }
         }
         self.bots[at].answered += 1;
+        if self.has_stopped {
+            self.stage.answers.fetch_add(1, Relaxed);
+        }
         self.note_if_answered(self.bots[at].answered);
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fs;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -12,8 +12,11 @@ use crate::fleet::limits::KEYS_REMEMBERED;
 use crate::fleet::protocol::{Ending, Taken};
 use crate::private::write_private;
 
-#[derive(Default, Serialize, Deserialize)]
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
 struct Kept {
+    version: u32,
     /// Oldest first.
     keys: VecDeque<String>,
     last: Option<Taken>,
@@ -30,11 +33,17 @@ impl Journal {
     pub fn open(state_dir: &Path) -> Self {
         let path = state_dir.join("fleet-orders.json");
         let read = fs::read(&path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
-        let mut kept: Kept = read.unwrap_or_else(|why| {
+        let read = read.and_then(|kept: Kept| match kept.version {
+            VERSION => Ok(kept),
+            newer => {
+                Err(io::Error::other(format!("it has format {newer}, from a newer Worldkeep")))
+            }
+        });
+        let mut kept = read.unwrap_or_else(|why| {
             if why.kind() != ErrorKind::NotFound {
                 tracing::warn!("cannot read {}, so it starts afresh: {why}", path.display());
             }
-            Kept::default()
+            Kept { version: VERSION, keys: VecDeque::new(), last: None }
         });
         if let Some(last) = &mut kept.last {
             last.ending.get_or_insert(Ending::Interrupted);

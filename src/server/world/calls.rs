@@ -1,5 +1,6 @@
 //! Admitted calls, with where their outcomes go and the schema that their ids refer to.
 
+use std::collections::VecDeque;
 use std::time::Instant;
 
 use tokio::sync::oneshot;
@@ -25,20 +26,37 @@ pub(in crate::server) enum Ticket {
     Server,
 }
 
+impl Ticket {
+    /// Whether it is a player's call that is answered apart from any update.
+    #[inline]
+    pub fn is_prompt(&self) -> bool {
+        matches!(self, Self::Player { reply: Reply::AtOnce, .. })
+    }
+}
+
 /// A batch, and a ticket for each of its calls.
 pub(in crate::server) struct Calls {
     pub schema: Arc<Schema>,
     pub batch: Batch,
-    pub tickets: Vec<Ticket>,
+    pub tickets: VecDeque<Ticket>,
     /// Whether some outcome is wanted before the next update.
     pub is_urgent: bool,
+    /// Whether some ticket is not [prompt](Ticket::is_prompt).
+    pub is_mixed: bool,
     /// When the intake took the first of them.
     pub since: Option<Instant>,
 }
 
 impl Calls {
     pub fn new(schema: Arc<Schema>) -> Self {
-        Self { schema, batch: Batch::default(), tickets: Vec::new(), is_urgent: false, since: None }
+        Self {
+            schema,
+            batch: Batch::default(),
+            tickets: VecDeque::new(),
+            is_urgent: false,
+            is_mixed: false,
+            since: None,
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -55,7 +73,8 @@ impl Calls {
     ) {
         self.is_urgent |= !matches!(ticket, Ticket::Player { reply: Reply::WithUpdate, .. });
         self.batch.push_from(origin, reducer, args);
-        self.tickets.push(ticket);
+        self.is_mixed |= !ticket.is_prompt();
+        self.tickets.push_back(ticket);
     }
 
     /// Adds a connect or a disconnect, with the schema's hook for it if there is one.
@@ -72,6 +91,7 @@ impl Calls {
             return std::mem::swap(self, later);
         }
         self.is_urgent |= std::mem::take(&mut later.is_urgent);
+        self.is_mixed |= std::mem::take(&mut later.is_mixed);
         self.batch.append(&mut later.batch);
         self.tickets.append(&mut later.tickets);
     }
@@ -120,6 +140,7 @@ impl Calls {
     pub fn take_first(&mut self, count: usize) -> Vec<Ticket> {
         self.batch.remove_first(count);
         self.is_urgent &= !self.batch.is_empty();
+        self.is_mixed &= !self.batch.is_empty();
         self.tickets.drain(..count).collect()
     }
 }

@@ -1,7 +1,9 @@
 //! The executor's thread. It runs ahead of the disk, and hands the log a group whenever it is idle.
 //!
 //! A version is taken only at a hand-over. Until then the executor's pages stay private, so a page
-//! is copied once for each sync however many batches touch it.
+//! is copied at most once for each sync however many batches touch it. Where the log's frames can
+//! stand for the version, most hand-overs take none. They are then cheap, and batches are cut short
+//! so that the network, the executor and the disk all work at once.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -9,14 +11,17 @@ use std::sync::mpsc::SyncSender;
 use std::time::{Duration, Instant};
 
 use worldkeep_module::host::Level;
-use worldkeep_schema::{Schema, Timestamp};
+use worldkeep_schema::{Schema, Timestamp, TxnId};
 
 use super::intake::{InHand, Step};
 use super::meter::Counted;
 use super::past::Checkpoint;
 use super::swap::{Swap, SwapOutcome};
 use super::{Calls, Ticket, World};
-use crate::limits::{BATCH_MS, RUN_AHEAD_BYTES_MAX, RUN_AHEAD_CALLS_MAX};
+use crate::limits::{
+    BATCH_MS, RUN_AHEAD_BYTES_MAX, RUN_AHEAD_CALLS_MAX, SLICE_BYTES, UNVERSIONED_BYTES_MAX,
+    UNVERSIONED_GROUPS_MAX,
+};
 use crate::runtime::{Clock, Scheduler};
 use crate::server::identity::random_seed;
 use crate::store::Version;
@@ -36,10 +41,18 @@ pub(super) struct Group {
     pub checkpoints: Vec<Checkpoint>,
     calls: usize,
     bytes: usize,
+    /// Whether it has changes that its frames lack, or a subscriber is about to read it.
+    needs_version: bool,
 }
 
-/// A group, and the world after it.
-pub(super) type HandOver = (Group, Version, Counted);
+/// The world after a group.
+pub(super) enum After {
+    Version(Version),
+    /// What its frames make of the world before it, at this transaction and time.
+    Frames(TxnId, Timestamp),
+}
+
+pub(super) type HandOver = (Group, After, Counted);
 
 pub(super) struct Committer {
     world: Arc<World>,
@@ -51,10 +64,19 @@ pub(super) struct Committer {
     scheduled_to: Timestamp,
     calls: Calls,
     group: Group,
+    /// The groups handed over since the last version, and their bytes.
+    unversioned: (usize, usize),
+    /// About how long a call has taken of late.
+    call_cost: Duration,
 }
 
 /// Nobody waits for the server's own calls, so their failures go to the module's log.
-fn log_failures(schema: &Schema, batch: &Batch, tickets: &[Ticket], committed: &mut Committed) {
+fn log_failures<'a>(
+    schema: &Schema,
+    batch: &Batch,
+    tickets: impl IntoIterator<Item = &'a Ticket>,
+    committed: &mut Committed,
+) {
     for (at, (outcome, ticket)) in committed.outcomes.iter().zip(tickets).enumerate() {
         if let (Err(why), Ticket::Server) = (outcome, ticket) {
             let reducer = batch.call(at).1.map(|id| schema.reducers[id.index()].name.clone());
@@ -62,6 +84,12 @@ fn log_failures(schema: &Schema, batch: &Batch, tickets: &[Ticket], committed: &
             committed.logs.push(LogLine { level, reducer: reducer.unwrap_or_default(), text });
         }
     }
+}
+
+/// A mean over the last thousand calls or so.
+fn blend_cost(old: Duration, time: Duration, calls: usize) -> Duration {
+    const WEIGHT_CALLS: u32 = 1024;
+    (old * WEIGHT_CALLS + time) / (WEIGHT_CALLS + calls as u32)
 }
 
 impl Committer {
@@ -83,6 +111,8 @@ impl Committer {
             scheduled_to,
             calls,
             group: Group::default(),
+            unversioned: (0, 0),
+            call_cost: Duration::ZERO,
         }
     }
 
@@ -105,7 +135,8 @@ impl Committer {
                     || !self.group.checkpoints.is_empty(),
                 is_full: self.group.calls >= RUN_AHEAD_CALLS_MAX
                     || self.group.bytes >= RUN_AHEAD_BYTES_MAX,
-                has_leftovers: !self.calls.is_empty(),
+                leftovers: self.calls.tickets.len(),
+                call_cost: self.call_cost,
                 next_due,
             };
             let step = self.world.intake.next_step(in_hand);
@@ -130,13 +161,13 @@ impl Committer {
                     (Err(outcome), ticket) => self.group.refused.push((ticket, outcome)),
                 },
                 Step::HandOver => {
-                    let version = self.executor.version().clone();
+                    let after = self.after_group();
                     let counted = Counted {
                         totals: self.executor.stats(),
-                        schema: version.shared_schema().clone(),
+                        schema: self.executor.version().shared_schema().clone(),
                         reducers: self.executor.reducer_stats().to_vec(),
                     };
-                    if self.log.send((std::mem::take(&mut self.group), version, counted)).is_err() {
+                    if self.log.send((std::mem::take(&mut self.group), after, counted)).is_err() {
                         // The log has failed, and has said why.
                         return Ok(());
                     }
@@ -144,6 +175,21 @@ impl Committer {
                 Step::Stop => return Ok(()),
             }
             self.world.budget.note_growth(room.growth_bytes - self.executor.room().growth_bytes);
+        }
+    }
+
+    fn after_group(&mut self) -> After {
+        let (group, version) = (&self.group, self.executor.version());
+        let (groups, bytes) = (self.unversioned.0 + 1, self.unversioned.1 + group.bytes);
+        let takes_version = group.needs_version
+            || group.swap.is_some()
+            || !group.checkpoints.is_empty()
+            || groups > UNVERSIONED_GROUPS_MAX
+            || bytes > UNVERSIONED_BYTES_MAX;
+        self.unversioned = if takes_version { (0, 0) } else { (groups, bytes) };
+        match takes_version {
+            true => After::Version(version.clone()),
+            false => After::Frames(version.txn(), version.time()),
         }
     }
 
@@ -181,8 +227,10 @@ impl Committer {
             }
         }
         (self.calls.batch.time, self.calls.batch.seed, self.calls.batch.deadline) = self.stamp();
-        let Calls { batch, tickets, schema, .. } = &self.calls;
+        self.calls.batch.slice_bytes = (!self.calls.is_mixed).then_some(SLICE_BYTES);
+        let (Calls { batch, tickets, schema, .. }, started) = (&self.calls, Instant::now());
         let mut committed = self.executor.run(batch);
+        self.call_cost = blend_cost(self.call_cost, started.elapsed(), committed.outcomes.len());
         log_failures(schema, batch, tickets, &mut committed);
         let slow: Vec<_> = committed
             .slow_failures
@@ -201,6 +249,8 @@ impl Committer {
     fn hold(&mut self, committed: Committed, tickets: Vec<Ticket>) {
         let logged: usize =
             committed.logs.iter().map(|line| size_of::<LogLine>() + line.text.len()).sum();
+        self.group.needs_version |=
+            committed.has_unlogged_changes || !tickets.iter().all(Ticket::is_prompt);
         self.group.calls += tickets.len();
         self.world.meter.unsynced_calls.fetch_add(tickets.len(), Ordering::Relaxed);
         self.group.bytes += committed.frame.len() + committed.events.0.len() + logged;

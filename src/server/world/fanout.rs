@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use worldkeep_net::transport::ConnId;
 use worldkeep_net::wire::{Ack, CallId, Query, ViewId};
 
-use super::World;
+use super::{Acknowledged, World};
 use crate::interest::{Interest, Parcel, Policy, SessionId, Subscriber};
 use crate::limits::{FANOUT_STACK_BYTES, PENDING_EVENT_BYTES_MAX};
 use crate::server::health::lock;
@@ -54,8 +54,8 @@ impl Mailbox {
     /// events and outcomes. Other readers of the version take no lock.
     pub fn publish(
         &self,
-        published: &Published<Version>,
-        (version, follows_swap): (Version, bool),
+        published: &Published<Acknowledged>,
+        (state, follows_swap): (Acknowledged, bool),
         events: &Events,
         outcomes: &mut Vec<(SessionId, Control)>,
     ) {
@@ -64,10 +64,10 @@ impl Mailbox {
         let mut mail =
             self.changed.wait_while(lock(&self.mail), is_full).expect("the mailbox is sound");
         if follows_swap {
-            let before = (published.load(), std::mem::take(&mut mail.events));
+            let before = (published.load().into_version(), std::mem::take(&mut mail.events));
             mail.before_swaps.push(before);
         }
-        published.store(version);
+        published.store(state);
         mail.events.extend(events);
         mail.controls.append(outcomes);
     }
@@ -90,7 +90,7 @@ impl Mailbox {
         !woken.expect("the mailbox is sound").0.is_closed
     }
 
-    fn take(&self, published: &Published<Version>) -> (Mail, Version) {
+    fn take(&self, published: &Published<Acknowledged>) -> (Mail, Acknowledged) {
         let mut mail = lock(&self.mail);
         let emptied = Mail { is_closed: mail.is_closed, ..Mail::default() };
         self.changed.notify_all();
@@ -148,21 +148,21 @@ impl Wave {
 
 /// Shares out the mail, and returns the version that goes with it.
 fn collect(world: &World, waves: &mut [Wave]) -> Version {
-    let (Mail { controls, before_swaps, events, .. }, version) =
-        world.mailbox.take(&world.published);
+    let (Mail { controls, before_swaps, events, .. }, state) = world.mailbox.take(&world.published);
     for (session, control) in controls {
         waves[ConnId::from_bits(session.key).index() % waves.len()]
             .controls
             .push((session, control));
     }
-    for wave in waves {
+    for wave in &mut *waves {
         for (version, events) in &before_swaps {
             wave.events.extend(events);
             wave.before_swaps.push((version.clone(), std::mem::take(&mut wave.events)));
         }
         wave.events.extend(&events);
     }
-    version
+    let is_unwatched = |wave: &Wave| wave.controls.is_empty() && wave.interest.is_empty();
+    if waves.iter().all(is_unwatched) { state.base } else { state.into_version() }
 }
 
 pub(super) fn run(

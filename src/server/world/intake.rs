@@ -10,7 +10,9 @@ use super::Calls;
 use super::past::Checkpoint;
 use super::swap::Swap;
 use super::writes::Write;
-use crate::limits::{INTAKE_BYTES_MAX, INTAKE_CALLS_MAX, LINGER_MS};
+use crate::limits::{
+    INTAKE_BYTES_MAX, INTAKE_CALLS_MAX, INTAKE_CALLS_MIN, INTAKE_WAIT_MS, LINGER_MS,
+};
 use crate::server::Refusal;
 use crate::server::health::lock;
 
@@ -25,6 +27,8 @@ struct State {
     checkpoints: Vec<Checkpoint>,
     /// Each has a thread waiting for it, and those are few.
     writes: VecDeque<Write>,
+    /// The part of [`INTAKE_CALLS_MAX`] that is in hand, or that could not be run in good time.
+    places_lost: usize,
     is_log_busy: bool,
     is_closed: bool,
     has_failed: bool,
@@ -50,8 +54,10 @@ pub(super) struct InHand {
     pub has_group: bool,
     /// Whether those are as many as it may hold.
     pub is_full: bool,
-    /// Whether it has calls that did not fit the last batch.
-    pub has_leftovers: bool,
+    /// Calls that did not fit the last batch.
+    pub leftovers: usize,
+    /// About how long a call has taken of late.
+    pub call_cost: Duration,
     pub next_due: Option<Instant>,
 }
 
@@ -91,7 +97,9 @@ impl Intake {
     pub fn submit(&self, calls: &mut Calls, may_refuse: bool) -> Result<(), Refusal> {
         let mut state = self.lock_open()?;
         let (count, bytes) = state.depth();
-        if may_refuse && (count >= INTAKE_CALLS_MAX || bytes >= INTAKE_BYTES_MAX) {
+        if may_refuse
+            && (count + state.places_lost >= INTAKE_CALLS_MAX || bytes >= INTAKE_BYTES_MAX)
+        {
             return Err(Refusal::Overloaded);
         }
         let is_sooner = state.run_at.is_none() || (calls.is_urgent && !state.is_urgent);
@@ -133,7 +141,11 @@ impl Intake {
 
     /// Waits until the executor has something to do.
     pub fn next_step(&self, in_hand: InHand) -> Step {
+        let timely =
+            Duration::from_millis(INTAKE_WAIT_MS).as_nanos() / in_hand.call_cost.as_nanos().max(1);
+        let places = (timely as usize).clamp(INTAKE_CALLS_MIN, INTAKE_CALLS_MAX);
         let mut state = lock(&self.state);
+        state.places_lost = INTAKE_CALLS_MAX - places + in_hand.leftovers;
         loop {
             if state.has_failed {
                 return Step::Stop;
@@ -151,7 +163,7 @@ impl Intake {
             if let Some(write) = state.writes.pop_front_if(|_| !in_hand.is_full) {
                 return Step::Write(Box::new(write));
             }
-            if in_hand.has_leftovers && !in_hand.is_full {
+            if in_hand.leftovers > 0 && !in_hand.is_full {
                 return Step::Run(Vec::new());
             }
             let (now, next_due) = (Instant::now(), in_hand.next_due.filter(|_| !state.is_closed));

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use worldkeep_net::wire::Reply;
 
-use super::committer::{Group, HandOver};
+use super::committer::{After, Group, HandOver};
 use super::meter::Released;
 use super::open::append;
 use super::past::Checkpoint;
@@ -117,10 +117,7 @@ impl Logger {
         *lock(&self.world.tip) = Some(self.log.tip());
     }
 
-    fn release(
-        &mut self,
-        (Group { batches, waits, refused, swap, .. }, version, counted): HandOver,
-    ) {
+    fn release(&mut self, (Group { batches, waits, refused, swap, .. }, after, counted): HandOver) {
         let run: usize = batches.iter().map(|batch| batch.1.len()).sum();
         self.world.meter.unsynced_calls.fetch_sub(run, Ordering::Relaxed);
         let calls = refused.len() + run;
@@ -142,9 +139,15 @@ impl Logger {
                 Ticket::Server => {}
             }
         };
+        let time = match &after {
+            After::Version(version) => version.time(),
+            After::Frames(_, time) => *time,
+        };
+        let mut frames = Vec::new();
         for (committed, tickets) in batches {
+            frames.extend(Some(committed.frame).filter(|frame| !frame.is_empty()));
             events.extend(&committed.events);
-            self.world.add_logs(version.time(), committed.logs);
+            self.world.add_logs(time, committed.logs);
             tickets.into_iter().zip(committed.outcomes).for_each(&mut route);
         }
         refused.into_iter().for_each(route);
@@ -152,10 +155,16 @@ impl Logger {
         self.world.meter.note_group(Released { calls, failed, waits: &waits, counted, log });
         self.note_tip();
         let has_swapped = matches!(swap, Some((_, Ok(_))));
+        let state = match after {
+            After::Version(version) => version.into(),
+            After::Frames(txn, time) => {
+                self.world.published.load().followed_by(frames, (txn, time))
+            }
+        };
         // Published first, so that whoever gets an outcome can read its effects.
         self.world.mailbox.publish(
             &self.world.published,
-            (version, has_swapped),
+            (state, has_swapped),
             &events,
             &mut with_update,
         );

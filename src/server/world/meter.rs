@@ -277,7 +277,7 @@ impl World {
     pub fn stats(&self) -> WorldStats {
         let (meter, load) = (&self.meter, |count: &AtomicU64| count.load(Ordering::Relaxed));
         WorldStats {
-            txn: self.version().txn().0,
+            txn: self.published.load().txn().0,
             ticks: load(&meter.ticks),
             ticks_skipped: load(&meter.ticks_skipped),
             players: meter.players.load(Ordering::Relaxed).max(0) as u64,

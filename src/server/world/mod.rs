@@ -3,6 +3,7 @@
 //! Only the log thread publishes a version or releases an outcome, and only after the disk has the
 //! frames behind it. Failed and read-only calls wait too, since they saw uncommitted data.
 
+mod acknowledged;
 mod ages;
 mod calls;
 mod committer;
@@ -25,6 +26,7 @@ use tokio::sync::oneshot;
 use worldkeep_module::host::Module;
 use worldkeep_schema::{Schema, Timestamp, TxnId};
 
+use self::acknowledged::Acknowledged;
 pub(super) use self::calls::{Calls, Ticket};
 pub(super) use self::fanout::Control;
 use self::fanout::Mailbox;
@@ -61,7 +63,7 @@ pub struct World {
     module: Mutex<Arc<dyn Module>>,
     intake: Intake,
     mailbox: Mailbox,
-    published: Published<Version>,
+    published: Published<Acknowledged>,
     /// Raised after a version with a new module is published.
     publishes: AtomicU64,
     module_log: Mutex<ModuleLog>,
@@ -73,7 +75,7 @@ pub struct World {
 impl World {
     /// The time that a call made now would see.
     pub(super) fn now(&self) -> worldkeep_schema::Timestamp {
-        crate::runtime::Clock::after(self.version().time()).now()
+        crate::runtime::Clock::after(self.published.load().time()).now()
     }
 
     /// The name.
@@ -81,9 +83,9 @@ impl World {
         &self.name
     }
 
-    /// The newest acknowledged state. It takes no lock, and holding it holds nothing up.
+    /// The newest acknowledged state. It never waits for a writer, and holding it holds nothing up.
     pub fn version(&self) -> Version {
-        self.published.load()
+        self.published.load().into_version()
     }
 
     /// The lines that the module has logged since `time`, as far as they are still kept.
@@ -102,7 +104,7 @@ impl World {
 
     /// The count of publishes, and a schema that is at least that new.
     pub(super) fn schema(&self) -> (u64, triomphe::Arc<Schema>) {
-        (self.publishes(), self.version().shared_schema().clone())
+        (self.publishes(), self.published.load().base.shared_schema().clone())
     }
 
     pub(super) fn submit(&self, calls: &mut Calls, may_refuse: bool) -> Result<(), Refusal> {

@@ -82,7 +82,7 @@ impl World {
             intake: Default::default(),
             mailbox: Default::default(),
             meter: Meter::new(version.txn().0),
-            published: Published::new(version),
+            published: Published::new(version.into()),
             publishes: Default::default(),
             module_log: Default::default(),
             tip: Default::default(),

@@ -114,7 +114,7 @@ impl Playback {
         let is_swap = !triomphe::Arc::ptr_eq(&world.schema().1, version.shared_schema());
         world.mailbox.publish(
             &world.published,
-            (version.clone(), is_swap),
+            (version.clone().into(), is_swap),
             events,
             &mut Vec::new(),
         );
@@ -133,8 +133,13 @@ impl Drop for Playback {
 /// Lets clients in without running a hook, since they were not there, and turns their calls down.
 fn refuse_calls(world: &World, inboxes: &[Inbox]) -> Result<(), String> {
     loop {
-        let idle =
-            InHand { has_group: false, is_full: false, has_leftovers: false, next_due: None };
+        let idle = InHand {
+            has_group: false,
+            is_full: false,
+            leftovers: 0,
+            call_cost: std::time::Duration::ZERO,
+            next_due: None,
+        };
         let waiting = match world.intake.next_step(idle) {
             Step::Run(waiting) => waiting,
             Step::Stop => return Ok(()),

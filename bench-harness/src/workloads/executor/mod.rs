@@ -145,6 +145,10 @@ fn compare(name: &str, batches: &[Batch], time: Duration, report: &mut Report) -
     set("adaptive_us", median(rounds.iter().map(|round| round.1)) * 1e6 / calls);
     set("speculated_share", speculated / (after.calls - before.calls) as f64);
     set("abort_share", (after.aborted - before.aborted) as f64 / speculated);
+    let shared = (after.speculation_time - before.speculation_time).as_secs_f64();
+    let serial_part = (after.validation_time - before.validation_time).as_secs_f64();
+    set("validation_us", serial_part * 1e6 / speculated);
+    set("validation_share", serial_part / (serial_part + shared));
     let fault = format!("{name}: the adaptive and serial paths ended in different rows");
     report.check(rows(&serial)? == rows(&adaptive)?, fault);
     Ok(())

@@ -117,11 +117,22 @@ impl Findings {
         until: Option<Mark>,
         apply: &mut Apply<'_>,
     ) -> Result<(), OpenError> {
+        let mut ahead = None;
         loop {
-            let successor = self.successor(segments, (&file, &header), until);
+            let successor = self.successor(segments, (&file, &header), until, ahead.take());
             let end = successor.as_ref().ok().and_then(Option::as_ref).map(|s| s.1.previous());
             let walk = file.walk(&header, end.map_or(u64::MAX, |end| end.offset));
-            if self.apply(&file, header, &walk, apply)?.is_break() {
+            let applied = rayon::in_place_scope(|scope| {
+                // Unpacking takes one thread, and about as long as applying takes two.
+                let sequence = header.sequence + 2;
+                let is_wanted = until.is_none_or(|until| sequence < until.sequence());
+                if is_wanted && segments.files.get(&sequence).is_some_and(|it| it[0].is_packed) {
+                    let ahead = &mut ahead;
+                    scope.spawn(move |_| *ahead = Some(segments.read(sequence)));
+                }
+                self.apply(&file, header, &walk, apply)
+            });
+            if applied?.is_break() {
                 return Ok(());
             }
             file.check_length(header.zeroed_bytes)?;
@@ -142,6 +153,7 @@ impl Findings {
         segments: &Segments<'_>,
         (file, header): (&SegmentFile, &SegmentHeader),
         until: Option<Mark>,
+        read_ahead: Option<Result<SegmentFile, OpenError>>,
     ) -> Result<Option<(Option<SegmentFile>, SegmentHeader)>, OpenError> {
         let (sequence, is_marked) = (header.sequence + 1, file.has_successor(header));
         if let Some(until) = until.filter(|until| until.sequence() == sequence) {
@@ -150,7 +162,7 @@ impl Findings {
         if sequence > segments.newest() && !is_marked {
             return Ok(None);
         }
-        let next = segments.read(sequence)?;
+        let next = read_ahead.unwrap_or_else(|| segments.read(sequence))?;
         let next_header = next.header(Some(header.salt));
         if sequence == segments.newest()
             && matches!(next_header, Ok(_) | Err(OpenError::Damaged { .. }))

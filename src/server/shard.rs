@@ -15,7 +15,7 @@ use worldkeep_net::wire::{CallId, Notice};
 use worldkeep_schema::Identity;
 
 use super::World;
-use super::connection::{Connection, Desk, Fault, Key};
+use super::connection::{Connection, Connections, Desk, Fault, Key};
 use super::inbox::Delivery;
 use super::lifecycle::Shared;
 use super::metrics::Asked;
@@ -30,41 +30,6 @@ use crate::txn::Outcome;
 
 /// The capacity that a connection's buffer keeps between rounds.
 const IDLE_OUT_BYTES_MAX: usize = 1024;
-
-/// The open connections, and which of them have something to settle.
-#[derive(Default)]
-struct Connections {
-    slots: Vec<Option<Connection>>,
-    dirty: Vec<ConnId>,
-}
-
-impl Connections {
-    #[inline]
-    fn get(&mut self, id: ConnId) -> Option<&mut Connection> {
-        self.slots.get_mut(id.index())?.as_mut().filter(|connection| connection.id == id)
-    }
-
-    /// Removes the connection, if it meets the condition.
-    fn take_if(
-        &mut self,
-        id: ConnId,
-        holds: impl FnOnce(&Connection) -> bool,
-    ) -> Option<Connection> {
-        self.slots
-            .get_mut(id.index())?
-            .take_if(|connection| connection.id == id && holds(connection))
-    }
-
-    /// The connection, which will be settled at the end of this round.
-    #[inline]
-    fn touch(&mut self, id: ConnId) -> Option<&mut Connection> {
-        let connection = self.slots.get_mut(id.index())?.as_mut().filter(|c| c.id == id)?;
-        if !std::mem::replace(&mut connection.is_dirty, true) {
-            self.dirty.push(id);
-        }
-        Some(connection)
-    }
-}
 
 /// The walk over all connections that finds those whose token has ended or who have been banned.
 struct Patrol {

@@ -101,14 +101,22 @@ impl Column {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, slot: usize, value: &[u8]) {
+        // The common widths are spelled out so that they compile to one store, not a call.
+        if self.storage == Storage::Fixed(8) {
+            self.page.bytes_mut()[slot * 8..][..8].copy_from_slice(value);
+        } else if self.storage == Storage::Fixed(4) {
+            self.page.bytes_mut()[slot * 4..][..4].copy_from_slice(value);
+        } else {
+            self.set_any(slot, value);
+        }
+    }
+
+    fn set_any(&mut self, slot: usize, value: &[u8]) {
         let width = self.storage.width();
         let page = self.page.bytes_mut();
         match self.storage {
-            // The common widths are spelled out so that they compile to one store, not a call.
-            Storage::Fixed(4) => page[slot * 4..][..4].copy_from_slice(value),
-            Storage::Fixed(8) => page[slot * 8..][..8].copy_from_slice(value),
             Storage::Fixed(_) => page[slot * width..][..width].copy_from_slice(value),
             Storage::Padded(_) => {
                 let stored = &mut page[slot * width..][..width];

@@ -184,8 +184,13 @@ impl Shape {
     #[inline]
     pub fn values<'a>(&self, row: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
         let mut reader = Reader::new(row);
-        let leaves = self.layout.leaves.iter();
-        leaves.map(move |leaf| leaf.ty.take(&mut reader).expect("the row has been checked"))
+        self.storage.iter().zip(&self.layout.leaves).map(move |(storage, leaf)| {
+            let value = match *storage {
+                Storage::Fixed(width) => reader.take(width.into()),
+                _ => leaf.ty.take(&mut reader),
+            };
+            value.expect("the row has been checked")
+        })
     }
 
     /// Checks that `key` is one value for each leaf of `index`.

@@ -1,5 +1,6 @@
 //! The server on real sockets and files: in this process, and as the `worldkeep` program.
 
+mod acknowledged;
 mod admin;
 mod audit;
 mod breaches;

@@ -17,7 +17,7 @@ enum Bound {
 }
 
 /// A run, what is measured, the path of that figure, and its target.
-const TARGETS: [(&str, &str, &str, Bound); 18] = [
+const TARGETS: [(&str, &str, &str, Bound); 20] = [
     ("transfer", "times the peer's throughput", "ratios/tps", AtLeast(10.0)),
     ("transfer", "the peer's p99 over ours", "ratios/p99_ms", AtLeast(1.0)),
     ("transfer, Zipf 1.5", "times the peer's throughput", "ratios/tps", AtLeast(10.0)),
@@ -30,7 +30,9 @@ const TARGETS: [(&str, &str, &str, Bound); 18] = [
     ("sweep", "times the peer's speed, durable", "ratios/durable_ms", AtLeast(50.0)),
     ("sweep", "times a plain array's time", "times_plain_array", AtMost(3.0)),
     ("memory", "bytes a row", "bytes_per_row", AtMost(37.0)),
+    ("memory", "the same, less the empty server", "bytes_per_added_row", AtMost(37.0)),
     ("memory, random keys", "bytes a row", "bytes_per_row", AtMost(48.0)),
+    ("memory, random keys", "the same, less the empty server", "bytes_per_added_row", AtMost(48.0)),
     ("recovery", "times the peer's speed, from the log", "ratios/log_only_seconds", AtLeast(10.0)),
     ("executor", "times serial, on disjoint rows", "speedup_disjoint", AtLeast(1.85)),
     ("executor", "times serial, contended", "speedup_contended", AtLeast(0.97)),

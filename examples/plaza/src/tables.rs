@@ -17,7 +17,7 @@ pub struct Player {
 }
 
 /// Where a player stands.
-#[table(public, grid(x, y, space = space, cell = 8.0))]
+#[table(public, grid(x, y, space = space, cell = 16.0))]
 pub struct Position {
     /// The player.
     #[primary_key]

@@ -31,7 +31,7 @@ fn the_schema_is_whole() {
 fn positions_are_on_a_grid_and_travel_as_latest_values() {
     let schema = plaza::module().schema().clone();
     let position = &schema.tables[schema.table_id("position").unwrap().index()];
-    let grid = GridDef { x: "x".into(), y: "y".into(), space: Some("space".into()), cell: 8.0 };
+    let grid = GridDef { x: "x".into(), y: "y".into(), space: Some("space".into()), cell: 16.0 };
     assert_eq!(position.grid, Some(grid));
     let rounded = Some(Latest { quantum: Some(1.0 / 64.0) });
     let latest: Vec<_> = position.columns.iter().map(|column| column.latest).collect();

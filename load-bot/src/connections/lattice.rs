@@ -8,9 +8,9 @@ use worldkeep_client::{Area, Focus, Query};
 use crate::Error;
 use crate::measure::Spot;
 
-const PITCH_M: f32 = 40.0;
+const PITCH_M: f32 = 64.0;
 const CIRCLE_M: f32 = 0.5;
-const CELL_M: f32 = 8.0;
+const CELL_M: f32 = 16.0;
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Lattice {
@@ -24,8 +24,8 @@ impl Lattice {
         // Each falls short of the next ring by more than the margin that the server adds.
         let sight_m = match neighbours {
             0 => 16.0,
-            4 => 41.0,
-            8 => 58.0,
+            4 => 65.0,
+            8 => 92.0,
             _ => return Err(Error::Config("a player has 0, 4 or 8 neighbours".into())),
         };
         Ok(Self { players, columns: players.isqrt(), sight_m })
@@ -37,7 +37,7 @@ impl Lattice {
             components: vec!["player".into()],
             focus: Focus::Sender { table: "player".into(), column: "identity".into() },
             enter_radius: self.sight_m,
-            leave_radius: self.sight_m + CELL_M / 2.0,
+            leave_radius: self.sight_m + CELL_M / 4.0,
         })
     }
 

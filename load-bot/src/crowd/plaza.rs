@@ -10,7 +10,7 @@ const AREA_PER_PLAYER_M2: f32 = 10.0;
 const SPEED_M_PER_S: f32 = 4.0;
 /// The most that a heading changes in one step.
 const TURN_RAD_MAX: f32 = 0.25;
-/// Two cells between the enter and leave radii.
+/// A cell between the enter and leave radii.
 const RADIUS_GAP_M: f32 = 16.0;
 
 /// Entity, space, x and y.

@@ -18,7 +18,7 @@ pub struct Limits {
     pub connections_max: usize,
     /// The most of those that may use laminar, which takes 1.5 MB for each.
     pub laminar_connections_max: usize,
-    /// The silence after which a peer counts as gone. Keep-alives go out at a fifth of it.
+    /// The silence after which a peer counts as gone. Keep-alives go out well before it.
     pub idle_timeout: Duration,
     /// How long a handshake may take.
     pub handshake_timeout: Duration,
@@ -46,6 +46,12 @@ impl Limits {
     /// Four keep-alives in a row may be lost before a quiet connection ends.
     pub(super) fn keep_alive(&self) -> Duration {
         self.idle_timeout / 5
+    }
+
+    /// QUIC resends a lost keep-alive, so fewer do, and they are most of what an idle player costs.
+    /// The server's would come later, so that the two sides do not both send one.
+    pub(super) fn quic_keep_alive(&self, is_server: bool) -> Duration {
+        self.keep_alive() * if is_server { 3 } else { 2 }
     }
 
     pub(super) fn check(&self) -> Result<(), Error> {

@@ -18,6 +18,8 @@ pub(crate) struct LatestValues {
     /// A power of two: the records that handles map to. Displaced ones follow them.
     homes: usize,
     words: Vec<u32>,
+    /// The end of the last home that has held a record.
+    used_words: usize,
     displaced: HashMap<Handle, usize>,
     free: Vec<usize>,
     len: usize,
@@ -35,7 +37,15 @@ impl LatestValues {
 
     fn with_homes(stride: usize, homes: usize) -> Self {
         let (displaced, free) = Default::default();
-        Self { stride, homes, words: vec![0; homes * stride], displaced, free, len: 0 }
+        Self {
+            stride,
+            homes,
+            words: vec![0; homes * stride],
+            used_words: 0,
+            displaced,
+            free,
+            len: 0,
+        }
     }
 
     #[inline]
@@ -76,6 +86,7 @@ impl LatestValues {
         self.len += 1;
         let home = self.home(handle);
         if self.words[home + KEY] == 0 {
+            self.used_words = self.used_words.max(home + self.stride);
             return home;
         }
         let at = self.free.pop().unwrap_or(self.words.len());
@@ -107,8 +118,9 @@ impl LatestValues {
     /// Pulls the records into the cache in order, if a datagram of this size will touch most of them.
     /// That is several times faster than missing on each in turn.
     pub fn warm_for(&self, datagram_bytes: usize) {
-        if size_of_val(&self.words[..]) <= 24 * datagram_bytes {
-            std::hint::black_box(self.words.iter().step_by(16).fold(0, |all, word| all | word));
+        let used = &self.words[..self.used_words];
+        if size_of_val(used) <= 48 * datagram_bytes {
+            std::hint::black_box(used.iter().step_by(16).fold(0, |all, word| all | word));
         }
     }
 

@@ -29,7 +29,7 @@ pub use mode::{IoMode, UnknownIoMode};
 pub struct Block(pub [u8; BLOCK_BYTES]);
 
 /// The contents of a file, readable until dropped.
-pub type FileBytes = Box<dyn Deref<Target = [u8]>>;
+pub type FileBytes = Box<dyn Deref<Target = [u8]> + Send>;
 
 /// Directories and the files in them.
 pub trait Disk: Send + Sync {

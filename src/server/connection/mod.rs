@@ -8,6 +8,7 @@ mod fault;
 mod greeting;
 mod held;
 mod resume;
+mod table;
 
 use std::net::IpAddr;
 use std::sync::atomic::Ordering;
@@ -23,6 +24,7 @@ pub(super) use self::fault::Fault;
 use self::held::{Held, Wait};
 pub(super) use self::resume::{Heirs, Key};
 use self::resume::{Legacy, Resuming};
+pub(super) use self::table::Connections;
 use super::access::{Allowance, Verdict};
 use super::lifecycle::Shared;
 use super::metrics::{Asked, Ground};

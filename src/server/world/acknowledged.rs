@@ -71,3 +71,46 @@ impl Link {
         version
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use worldkeep_schema::{Data, Identity};
+
+    use super::*;
+    use crate::txn::{Batch, Executor, Strategy};
+
+    fn balances(version: &Version) -> Vec<(u32, i64)> {
+        version.table_named("account").unwrap().rows().map(|row| row.decode().unwrap()).collect()
+    }
+
+    #[test]
+    fn a_reader_gets_the_executors_state_whichever_earlier_ones_were_read() {
+        let (module, mut rng) = (bank::module(), fastrand::Rng::with_seed(7));
+        let id = |name| module.schema().reducer_id(name).unwrap();
+        let version = Version::new(module.schema().clone()).unwrap();
+        let mut state = Acknowledged::from(version.clone());
+        let mut executor = Executor::new(version, module.clone(), Strategy::Serial);
+        let mut all = Vec::new();
+        for round in 0..60 {
+            let mut batch = Batch::default();
+            batch.time = Timestamp(round);
+            batch.push(id("seed"), Identity::SERVER, &(2000u32, 10i64).to_bytes());
+            // Some of these fail, and some rounds commit nothing.
+            for _ in 0..rng.usize(..4) {
+                let args = (rng.u32(..2000), rng.u32(..2000), rng.i64(..20).rem_euclid(20));
+                batch.push(id("transfer"), Identity::SERVER, &args.to_bytes());
+            }
+            let frames = Some(executor.run(&batch).frame).filter(|frame| !frame.is_empty());
+            let truth = executor.version().clone();
+            state = state.followed_by(Vec::from_iter(frames), (truth.txn(), truth.time()));
+            all.push((state.clone(), truth));
+        }
+        rng.shuffle(&mut all);
+        for (state, truth) in all {
+            assert_eq!((state.txn(), state.time()), (truth.txn(), truth.time()));
+            let read = state.into_version();
+            assert_eq!((read.txn(), read.time()), (truth.txn(), truth.time()));
+            assert_eq!(balances(&read), balances(&truth));
+        }
+    }
+}

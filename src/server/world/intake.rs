@@ -207,3 +207,37 @@ impl Intake {
         });
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use worldkeep_schema::{Identity, Schema};
+
+    use super::super::Ticket;
+    use super::*;
+    use crate::txn::Origin;
+
+    fn taken_before_a_refusal(call_cost: Duration, leftovers: usize) -> usize {
+        let (intake, mut calls) = (Intake::default(), Calls::new(Arc::new(Schema::default())));
+        intake.next_step(InHand {
+            has_group: true,
+            is_full: false,
+            leftovers,
+            call_cost,
+            next_due: None,
+        });
+        let is_taken = |_: &usize| {
+            calls.push(Origin::request(Identity::SERVER), None, &[], Ticket::Server);
+            intake.submit(&mut calls, true).is_ok()
+        };
+        (0..).take_while(is_taken).count()
+    }
+
+    #[test]
+    fn as_many_calls_wait_as_can_run_in_good_time() {
+        let micro = Duration::from_micros(1);
+        assert_eq!(taken_before_a_refusal(Duration::ZERO, 0), INTAKE_CALLS_MAX);
+        assert_eq!(taken_before_a_refusal(micro, 0), INTAKE_WAIT_MS as usize * 1000);
+        assert_eq!(taken_before_a_refusal(micro, 700), INTAKE_WAIT_MS as usize * 1000 - 700);
+        assert_eq!(taken_before_a_refusal(Duration::from_secs(1), 0), INTAKE_CALLS_MIN);
+    }
+}

@@ -117,6 +117,8 @@ impl Logger {
         *lock(&self.world.tip) = Some(self.log.tip());
     }
 
+    // `perf/stages` finds it in a profile.
+    #[inline(never)]
     fn release(&mut self, (Group { batches, waits, refused, swap, .. }, after, counted): HandOver) {
         let run: usize = batches.iter().map(|batch| batch.1.len()).sum();
         self.world.meter.unsynced_calls.fetch_sub(run, Ordering::Relaxed);

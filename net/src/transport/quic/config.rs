@@ -7,7 +7,7 @@ use std::{sync::Arc, time::Duration};
 
 use quinn_proto::{
     AckFrequencyConfig, ClientConfig, ConnectionId, ConnectionIdGenerator, EndpointConfig,
-    MtuDiscoveryConfig, ServerConfig, TransportConfig,
+    MtuDiscoveryConfig, ServerConfig, Side, TransportConfig,
     crypto::rustls::{QuicClientConfig, QuicServerConfig},
 };
 use ring::hmac;
@@ -27,7 +27,7 @@ use crate::transport::{Certificate, Error, Limits, Trust, limits::*, protocol::r
 const ALPN: &[u8] = b"worldkeep/1";
 const CONNECTION_ID_BYTES: usize = 8;
 
-pub(super) fn transport(limits: &Limits) -> Arc<TransportConfig> {
+pub(super) fn transport(limits: &Limits, side: Side) -> Arc<TransportConfig> {
     let mut acks = AckFrequencyConfig::default();
     acks.ack_eliciting_threshold(QUIC_UNACKED_PACKETS_MAX.into())
         .max_ack_delay(Some(QUIC_ACK_DELAY))
@@ -41,7 +41,7 @@ pub(super) fn transport(limits: &Limits) -> Arc<TransportConfig> {
         .stream_receive_window((limits.window_bytes as u32).into())
         .send_window(QUIC_SEND_WINDOW_BYTES)
         .max_idle_timeout(Some(limits.idle_timeout.try_into().expect("the limits are checked")))
-        .keep_alive_interval(Some(limits.keep_alive()))
+        .keep_alive_interval(Some(limits.quic_keep_alive(side.is_server())))
         .initial_rtt(QUIC_INITIAL_RTT)
         .ack_frequency_config(Some(acks))
         .mtu_discovery_config(Some(mtu))

@@ -10,7 +10,7 @@ mod session;
 use std::{mem, ops::ControlFlow, sync::Arc, time::Instant};
 
 use bytes::{Bytes, BytesMut};
-use quinn_proto::{ClientConfig, DatagramEvent, Endpoint, Incoming, Transmit, TransportConfig};
+use quinn_proto::{ClientConfig, DatagramEvent, Endpoint, Incoming, Side, Transmit};
 
 pub(super) use self::config::provider;
 use self::session::Session;
@@ -24,7 +24,7 @@ use super::{
 
 pub(super) struct Quic {
     endpoint: Endpoint,
-    transport: Arc<TransportConfig>,
+    limits: Limits,
     listener: Option<SocketId>,
     /// The last client settings, since a node mostly dials one server.
     client: Option<(Trust, ClientConfig)>,
@@ -38,7 +38,7 @@ impl Quic {
     pub fn new(limits: &Limits) -> Self {
         Self {
             endpoint: Endpoint::new(Arc::default(), None, true, None),
-            transport: config::transport(limits),
+            limits: *limits,
             listener: None,
             client: None,
             sessions: Table::new(),
@@ -56,7 +56,7 @@ impl Quic {
         shard: (usize, usize),
     ) {
         let endpoint = config::listening_endpoint(certificate, port, shard);
-        let server = config::server(certificate, self.transport.clone());
+        let server = config::server(certificate, config::transport(&self.limits, Side::Server));
         self.endpoint = Endpoint::new(Arc::new(endpoint), Some(Arc::new(server)), true, None);
         self.listener = Some(socket);
     }
@@ -71,7 +71,7 @@ impl Quic {
         let config = match &self.client {
             Some((cached, config)) if cached == trust => config.clone(),
             _ => {
-                let config = config::client(trust, self.transport.clone())?;
+                let config = config::client(trust, config::transport(&self.limits, Side::Client))?;
                 self.client.insert((trust.clone(), config)).1.clone()
             }
         };

@@ -21,8 +21,11 @@ pub const INTAKE_CALLS_MIN: usize = 32_768;
 /// 400 small transactions, which run in about the time of a fast disk's sync.
 pub const SLICE_BYTES: usize = 24 << 10;
 
-/// Log bytes that a reader may have to apply to the last version: a millisecond or two of work.
+/// Log bytes that a reader may have to apply to the last version.
 pub const UNVERSIONED_BYTES_MAX: usize = 512 << 10;
+
+/// How long those may have taken to run. Applying them takes less.
+pub const UNVERSIONED_MS_MAX: u64 = 15;
 
 /// The groups that those may be in.
 pub const UNVERSIONED_GROUPS_MAX: usize = 256;

@@ -14,7 +14,7 @@ use crate::txn::apply_frame;
 
 #[derive(Clone)]
 pub(super) struct Acknowledged {
-    /// The last version that the executor gave out. The schema has not changed since.
+    /// A version from the executor or from a reader. The schema has not changed since.
     pub base: Version,
     last: Option<Arc<Link>>,
 }
@@ -36,7 +36,17 @@ impl From<Version> for Acknowledged {
 
 impl Acknowledged {
     /// The state after some more frames, which lead to this transaction and time.
-    pub fn followed_by(self, frames: Vec<Vec<u8>>, (txn, time): (TxnId, Timestamp)) -> Self {
+    pub fn followed_by(
+        mut self,
+        mut frames: Vec<Vec<u8>>,
+        (txn, time): (TxnId, Timestamp),
+    ) -> Self {
+        // A frame keeps the room that a failed call wrote in.
+        frames.iter_mut().for_each(|frame| frame.shrink_to(2 * frame.len()));
+        // Otherwise each version that was read would keep its pages until the executor's next.
+        if let Some(read) = self.last.as_ref().and_then(|link| link.after.get()) {
+            self = read.clone().into();
+        }
         let link = Link { earlier: self.last, frames, txn, time, after: OnceLock::new() };
         Self { base: self.base, last: Some(Arc::new(link)) }
     }
@@ -103,6 +113,9 @@ mod tests {
             let frames = Some(executor.run(&batch).frame).filter(|frame| !frame.is_empty());
             let truth = executor.version().clone();
             state = state.followed_by(Vec::from_iter(frames), (truth.txn(), truth.time()));
+            if rng.u8(..8) == 0 {
+                assert_eq!(balances(&state.clone().into_version()), balances(&truth));
+            }
             all.push((state.clone(), truth));
         }
         rng.shuffle(&mut all);

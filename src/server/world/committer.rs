@@ -20,7 +20,7 @@ use super::swap::{Swap, SwapOutcome};
 use super::{Calls, Ticket, World};
 use crate::limits::{
     BATCH_MS, RUN_AHEAD_BYTES_MAX, RUN_AHEAD_CALLS_MAX, SLICE_BYTES, UNVERSIONED_BYTES_MAX,
-    UNVERSIONED_GROUPS_MAX,
+    UNVERSIONED_GROUPS_MAX, UNVERSIONED_MS_MAX,
 };
 use crate::runtime::{Clock, Scheduler};
 use crate::server::identity::random_seed;
@@ -54,6 +54,14 @@ pub(super) enum After {
 
 pub(super) type HandOver = (Group, After, Counted);
 
+/// What has been run since the last version was taken.
+#[derive(Default)]
+struct Unversioned {
+    groups: usize,
+    bytes: usize,
+    time: Duration,
+}
+
 pub(super) struct Committer {
     world: Arc<World>,
     executor: Executor,
@@ -64,8 +72,7 @@ pub(super) struct Committer {
     scheduled_to: Timestamp,
     calls: Calls,
     group: Group,
-    /// The groups handed over since the last version, and their bytes.
-    unversioned: (usize, usize),
+    unversioned: Unversioned,
     /// About how long a call has taken of late.
     call_cost: Duration,
 }
@@ -111,7 +118,7 @@ impl Committer {
             scheduled_to,
             calls,
             group: Group::default(),
-            unversioned: (0, 0),
+            unversioned: Unversioned::default(),
             call_cost: Duration::ZERO,
         }
     }
@@ -180,17 +187,20 @@ impl Committer {
 
     fn after_group(&mut self) -> After {
         let (group, version) = (&self.group, self.executor.version());
-        let (groups, bytes) = (self.unversioned.0 + 1, self.unversioned.1 + group.bytes);
+        let since = &mut self.unversioned;
+        since.groups += 1;
+        since.bytes += group.bytes;
         let takes_version = group.needs_version
             || group.swap.is_some()
             || !group.checkpoints.is_empty()
-            || groups > UNVERSIONED_GROUPS_MAX
-            || bytes > UNVERSIONED_BYTES_MAX;
-        self.unversioned = if takes_version { (0, 0) } else { (groups, bytes) };
-        match takes_version {
-            true => After::Version(version.clone()),
-            false => After::Frames(version.txn(), version.time()),
+            || since.groups > UNVERSIONED_GROUPS_MAX
+            || since.bytes > UNVERSIONED_BYTES_MAX
+            || since.time > Duration::from_millis(UNVERSIONED_MS_MAX);
+        if !takes_version {
+            return After::Frames(version.txn(), version.time());
         }
+        *since = Unversioned::default();
+        After::Version(version.clone())
     }
 
     fn stamp(&mut self) -> (Timestamp, u64, Option<Instant>) {
@@ -230,7 +240,9 @@ impl Committer {
         self.calls.batch.slice_bytes = (!self.calls.is_mixed).then_some(SLICE_BYTES);
         let (Calls { batch, tickets, schema, .. }, started) = (&self.calls, Instant::now());
         let mut committed = self.executor.run(batch);
-        self.call_cost = blend_cost(self.call_cost, started.elapsed(), committed.outcomes.len());
+        let time = started.elapsed();
+        self.call_cost = blend_cost(self.call_cost, time, committed.outcomes.len());
+        self.unversioned.time += time;
         log_failures(schema, batch, tickets, &mut committed);
         let slow: Vec<_> = committed
             .slow_failures

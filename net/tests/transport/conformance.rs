@@ -196,7 +196,9 @@ fn keep_alives_hold_a_quiet_connection_and_silence_ends_it(transport: Transport)
     assert!(sim.server.sent_count < 400, "{} packets in ten minutes", sim.server.sent_count);
     sim.impair(Impairment { loss: 1.0, ..clean() });
     let took = sim.run_until(|s| s.client.seen.closed.len() + s.server.seen.closed.len() == 2);
-    assert!((ms(14_000)..ms(26_000)).contains(&took), "{took:?}");
+    // QUIC counts the timeout from the first keep-alive that gets no answer.
+    let latest = if transport == Transport::Quic { ms(33_000) } else { ms(26_000) };
+    assert!((ms(14_000)..latest).contains(&took), "{took:?}");
     assert!(sim.client.seen.closed[&up].starts_with("timed out"));
     assert!(sim.server.seen.closed[&down].starts_with("timed out"));
 }

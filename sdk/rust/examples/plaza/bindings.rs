@@ -78,7 +78,7 @@ wk::world! {
         fn position() -> PositionTable of Position {
             /// Finds a row by `entity`.
             fn entity() -> Primary<u32> on ["entity"];
-            grid of 8.0 by u32;
+            grid of 16.0 by u32;
         }
     }
 

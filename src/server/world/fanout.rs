@@ -108,8 +108,10 @@ impl Drop for CloseOnDrop<'_> {
 }
 
 /// Some of the subscribers, and what has come in since they were last served.
+#[derive(Default)]
 struct Wave {
-    interest: Interest,
+    /// Absent while there are none, so that no old version is kept or worked out for nobody.
+    interest: Option<Interest>,
     controls: Vec<(SessionId, Control)>,
     before_swaps: Vec<(Version, Events)>,
     events: Events,
@@ -118,8 +120,13 @@ struct Wave {
 }
 
 impl Wave {
-    fn serve(&mut self, version: Version, inboxes: &[Inbox]) {
-        let Self { interest, unsent, .. } = self;
+    fn serve(&mut self, state: Acknowledged, policy: Policy, inboxes: &[Inbox]) {
+        if self.controls.is_empty() && self.interest.as_ref().is_none_or(Interest::is_empty) {
+            return *self = Self::default();
+        }
+        let (version, unsent) = (state.into_version(), &self.unsent);
+        let oldest = self.before_swaps.first().map_or(&version, |before| &before.0);
+        let interest = self.interest.get_or_insert_with(|| Interest::new(oldest.clone(), policy));
         let send = |parcel: Parcel| {
             inboxes[parcel.group].deliver(Delivery::Parcel(parcel, unsent.clone()))
         };
@@ -146,23 +153,22 @@ impl Wave {
     }
 }
 
-/// Shares out the mail, and returns the version that goes with it.
-fn collect(world: &World, waves: &mut [Wave]) -> Version {
+/// Shares out the mail, and returns the state that goes with it.
+fn collect(world: &World, waves: &mut [Wave]) -> Acknowledged {
     let (Mail { controls, before_swaps, events, .. }, state) = world.mailbox.take(&world.published);
     for (session, control) in controls {
         waves[ConnId::from_bits(session.key).index() % waves.len()]
             .controls
             .push((session, control));
     }
-    for wave in &mut *waves {
+    for wave in waves {
         for (version, events) in &before_swaps {
             wave.events.extend(events);
             wave.before_swaps.push((version.clone(), std::mem::take(&mut wave.events)));
         }
         wave.events.extend(&events);
     }
-    let is_unwatched = |wave: &Wave| wave.controls.is_empty() && wave.interest.is_empty();
-    if waves.iter().all(is_unwatched) { state.base } else { state.into_version() }
+    state
 }
 
 pub(super) fn run(
@@ -184,17 +190,7 @@ pub(super) fn run(
 fn serve(world: &World, policy: Policy, waves: NonZeroU8, inboxes: &[Inbox]) {
     let period = Duration::from_millis(policy.tick_ms.into());
     let gap = period / u32::from(waves.get());
-    let new_wave = |_| {
-        let (controls, before_swaps, events, unsent) = Default::default();
-        Wave {
-            interest: Interest::new(world.version(), policy),
-            controls,
-            before_swaps,
-            events,
-            unsent,
-        }
-    };
-    let mut waves: Vec<_> = (0..waves.get()).map(new_wave).collect();
+    let mut waves: Vec<_> = (0..waves.get()).map(|_| Wave::default()).collect();
     let (mut due, mut turn, mut spent) = (Instant::now(), 0, Duration::ZERO);
     while world.mailbox.sleep_until(due) {
         // The next diff covers a skipped tick, so a shard that is behind loses nothing.
@@ -203,8 +199,8 @@ fn serve(world: &World, policy: Policy, waves: NonZeroU8, inboxes: &[Inbox]) {
         world.meter.ticks_skipped.fetch_add(skipped.into(), Ordering::Relaxed);
         due += period * skipped;
         if !is_behind {
-            let (started, version) = (Instant::now(), collect(world, &mut waves));
-            waves[turn].serve(version, inboxes);
+            let (started, state) = (Instant::now(), collect(world, &mut waves));
+            waves[turn].serve(state, policy, inboxes);
             spent += started.elapsed();
             (due, turn) = (due + gap, (turn + 1) % waves.len());
             if turn == 0 {
@@ -212,6 +208,6 @@ fn serve(world: &World, policy: Policy, waves: NonZeroU8, inboxes: &[Inbox]) {
             }
         }
     }
-    let version = collect(world, &mut waves);
-    waves.iter_mut().for_each(|wave| wave.serve(version.clone(), inboxes));
+    let state = collect(world, &mut waves);
+    waves.iter_mut().for_each(|wave| wave.serve(state.clone(), policy, inboxes));
 }

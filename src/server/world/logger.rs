@@ -87,6 +87,9 @@ impl Logger {
                         _ = reply.send((self.world.version(), self.log.checkpoint(after)?));
                     }
                     self.world.intake.note_log_idle();
+                    // A replaced version is freed two epochs later. Left to the next groups, its
+                    // pages would stay beside their copies, and leave holes in the heap.
+                    (0..2).for_each(|_| crossbeam_epoch::pin().flush());
                 }
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return self.log.seal(),

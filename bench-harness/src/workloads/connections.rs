@@ -15,6 +15,8 @@ const NO_ADDRESS_LIMITS: &[&str] =
     &["--connect-rate=off", "--guest-rate=off", "--connections-per-address=off"];
 /// The most players that can join within the time of a quick run.
 const QUICK_PLAYERS_MAX: usize = 10_000;
+/// About what two cores hold beside 100,000 connections and their bots.
+const INPUTS_PER_S_DEFAULT: f64 = 10_000.0;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,9 +26,9 @@ pub struct Args {
     /// How many others each one sees: 0, 4 or 8.
     #[arg(long, default_value_t = 4)]
     neighbours: usize,
-    /// Each one's inputs a second.
-    #[arg(long, default_value_t = 1.0)]
-    input_hz: f64,
+    /// Each one's inputs a second [default: 1, or less, so that all together send 10,000].
+    #[arg(long)]
+    input_hz: Option<f64>,
     /// Search from that rate for the highest that holds, and measure just below it.
     #[arg(long)]
     search: bool,
@@ -39,6 +41,7 @@ pub struct Args {
 
 pub fn run(args: &Args, options: &Options) -> Result<Report> {
     let Args { players, neighbours, input_hz, hold_ms, .. } = *args;
+    let input_hz = input_hz.unwrap_or((INPUTS_PER_S_DEFAULT / players as f64).min(1.0));
     let mut server = Server::start_with(options, "plaza", args.link.transport, NO_ADDRESS_LIMITS)?;
     let empty_bytes = memory::settled_bytes(&server.process)?;
     let flags = format!(

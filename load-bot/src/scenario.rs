@@ -16,6 +16,8 @@ use crate::error::printable;
 use crate::measure::NEAR_COUNT;
 use crate::swarm::SECONDS_MAX;
 
+/// The format of a file that names none, and the only one.
+const VERSION: u32 = 1;
 /// A scenario is a few dozen lines.
 const FILE_BYTES_MAX: u64 = 1 << 20;
 /// Ten times what one server is meant to hold.
@@ -33,6 +35,8 @@ const WEIGHT_MAX: f64 = 1e9;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Scenario {
+    /// The file's format.
+    pub version: u32,
     /// The heading of the report.
     pub title: Option<String>,
     /// The world, if not the game's usual one.
@@ -102,6 +106,7 @@ pub struct Link {
 impl Default for Scenario {
     fn default() -> Self {
         Self {
+            version: VERSION,
             title: None,
             world: None,
             players: 100,
@@ -164,6 +169,7 @@ impl Scenario {
         let explain = |error: toml::de::Error| {
             let cause = (error.message().replace("usize", "a whole number from 0"))
                 .replace("expected u64", "expected a whole number from 0")
+                .replace("expected i64", "expected a whole number")
                 .replace("expected f64", "expected a number")
                 .replace("expected f32", "expected a number");
             (error.span().map(|span| span.start), cause)
@@ -174,6 +180,16 @@ impl Scenario {
                 None,
                 "it has no settings; start with a line such as `players = 100`".into(),
             ));
+        }
+        // First, since a later format may have keys that this one refuses.
+        #[derive(Deserialize)]
+        struct Head {
+            version: Option<i64>,
+        }
+        let Head { version } = toml::from_str(text).map_err(explain)?;
+        if let Some(version) = version.filter(|&it| it != i64::from(VERSION)) {
+            let cause = format!("it has version {version}, and this load-bot reads {VERSION}");
+            return Err((offset_of(table.get_ref(), &["version"]), cause));
         }
         let scenario: Self = toml::from_str(text).map_err(explain)?;
         match scenario.first_flaw(behaviours) {

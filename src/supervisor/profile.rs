@@ -20,7 +20,6 @@ const BUILT_IN: [(&str, &str); 5] = [
     (FOUNDATION, include_str!("profiles/signals.toml")),
 ];
 pub const FOUNDATION: &str = "signals";
-const VERSION: i64 = 1;
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -206,9 +205,6 @@ fn tidy(table: Table) -> Table {
 /// A profile replaces its base's settings and actions one by one, each whole. `false` removes one.
 fn with_bases(own: Table) -> Result<Table> {
     let mut own = tidy(own);
-    if let Some(version) = own.remove("version").filter(|it| it.as_integer() != Some(VERSION)) {
-        bail!("its format is version {version}, and this Worldkeep reads {VERSION}");
-    }
     let mut all = match own.remove("base") {
         Some(Value::String(base)) => with_bases(built_in(&base)?)?,
         Some(_) => bail!("`base` is the name of a built-in profile"),

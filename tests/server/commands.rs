@@ -84,6 +84,8 @@ fn a_bad_settings_file_is_named_with_what_is_wrong_in_it() {
         (&b"lisen = \"x\""[..], "`lisen` is not a setting; the settings are"),
         (b"[server]\nshards = 1", "`server` must be a line such as"),
         (b"shards = ", "line 1"),
+        (b"Version = 1\nlisen = 1", "`lisen` is not a setting"),
+        (b"lisen = 1\nversion = 2", "its format is version 2, and this Worldkeep reads 1"),
         (b"\xff\xfes\0", "not UTF-8"),
     ] {
         fs::write(dir.path().join("worldkeep.toml"), contents).unwrap();

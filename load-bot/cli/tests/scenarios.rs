@@ -33,7 +33,9 @@ fn the_examples_read_the_same_with_a_bom_crlf_or_utf_16() {
 
 #[test]
 fn an_error_names_the_line_and_the_cause() {
-    let cases: [(&[u8], &str); 10] = [
+    let cases: [(&[u8], &str); 12] = [
+        (b"version = 1\nfleet = 5", "line 2: unknown field `fleet`"),
+        (b"fleet = 5\nversion = 2", "line 2: it has version 2, and this load-bot reads 1"),
         (b"seed = 1\r\nplayer = 5", "line 2: unknown field `player`"),
         (b"\nplayers = 0", "line 2: `players` is 0, and must be from 1"),
         (b"players = \"many\"", "line 1: invalid type: string \"many\", expected a whole number"),

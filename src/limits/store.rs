@@ -12,8 +12,11 @@ pub const INLINE_VALUE_BYTES_MAX: usize = 24;
 /// The size at which a heap page is closed, and so the most that writing one string copies.
 pub const HEAP_PAGE_BYTES: usize = 4096;
 
-/// Average entries in a hash bucket: about 1 KiB to copy for each insert, 9 bytes for each row.
+/// Average entries in a hash bucket: about 1 KiB to copy, and 9 bytes for each row.
 pub const HASH_BUCKET_ROWS: usize = 128;
+
+/// The inserts that a hash bucket takes between two copies. A search may read all of them.
+pub const HASH_BUCKET_ROOM: usize = 16;
 
 /// Keys in a node of an ordered index.
 pub const TREE_NODE_KEYS_MAX: usize = 64;
@@ -82,3 +85,9 @@ pub const RECEIPT_KEPT_MS: i64 = 3_600_000;
 
 /// How far the time on a connection's receipts may lag. Moving it costs a change to an index.
 pub const RECEIPT_TOUCH_MS: i64 = 60_000;
+
+/// The changes of a call from which the executor guesses what the next will write.
+pub const FORESEEN_VALUES_MAX: usize = 8;
+
+/// How far into the arguments it looks for their rows' keys.
+pub const FORESEEN_ARGS_BYTES_MAX: usize = 128;

@@ -4,6 +4,7 @@
 //! page it touches unless that path is already private, so a batch copies each page at most once,
 //! and two versions differ only where their pointers differ.
 
+mod bucket;
 mod chunk;
 mod columns;
 mod diff;
@@ -35,8 +36,9 @@ pub(crate) use loose::{Loose, Share};
 pub use migration::{MigrationError, Step};
 pub(crate) use ordered::{KeyRange, KeySet};
 pub(crate) use published::Published;
-pub(crate) use shape::{IndexRole, Key, Parts, Shape};
+pub(crate) use shape::{IndexRole, Key, Parts, Shape, leaf_count};
 pub(crate) use side_index::SideIndex;
+pub(crate) use sweep::Swept;
 pub(crate) use system::{BY_DUE, BY_ID, BY_TOUCHED, TimerRow};
 pub use table::{Row, Table};
 pub(crate) use table::{RowId, append_value};

@@ -227,6 +227,14 @@ impl Shape {
     }
 }
 
+/// The leaves in which a value of this type is stored.
+pub(crate) fn leaf_count(ty: &Type) -> usize {
+    match ty {
+        Type::Struct { fields, .. } => fields.iter().map(|field| leaf_count(&field.ty)).sum(),
+        _ => 1,
+    }
+}
+
 /// An integer of type `ty`, if it is one that an auto-increment counter could reach.
 #[inline]
 pub(super) fn as_count(ty: &Type, value: &[u8]) -> Option<u64> {

@@ -10,6 +10,12 @@ use super::page::Page;
 use super::{Key, Row, RowId, Table};
 use crate::limits::SWEEP_CHUNKS_PER_JOB_MIN;
 
+/// For each chunk in order, the slots that a sweep changed in each of some leaves.
+pub(crate) struct Swept {
+    leaves: Vec<usize>,
+    changed: Vec<SmallVec<[Mask; 3]>>,
+}
+
 /// What a sweep changed in one page.
 pub(crate) struct PageChange<'a> {
     pub leaf: usize,
@@ -42,32 +48,38 @@ impl PageChange<'_> {
 impl Table {
     /// Runs `kernel` over every live row. The columns must be distinct plain leaves, and the written
     /// ones in no unique index. `before` is a clone of this table, from which index entries are found.
+    ///
+    /// If `is_noted`, the result says what changed. That is found while each page is in the cache.
     pub(crate) fn sweep(
         &mut self,
         before: &Self,
-        columns: &[SweepColumn],
-        kernel: &SweepKernel<'_>,
-    ) {
-        (self.chunks.items_mut().into_par_iter().with_min_len(SWEEP_CHUNKS_PER_JOB_MIN))
-            .for_each(|chunk| sweep_chunk(Arc::make_mut(chunk), columns, kernel));
+        (columns, kernel): (&[SweepColumn], &SweepKernel<'_>),
+        is_noted: bool,
+    ) -> Swept {
         let written = columns.iter().filter(|column| column.write).map(|c| usize::from(c.leaf));
+        let leaves: Vec<usize> = written.clone().filter(|_| is_noted).collect();
+        let chunks = self.chunks.items_mut().into_par_iter().with_min_len(SWEEP_CHUNKS_PER_JOB_MIN);
+        let changed = chunks.map(|chunk| {
+            let old = is_noted.then(|| chunk.clone());
+            let new = Arc::make_mut(chunk);
+            sweep_chunk(new, columns, kernel);
+            let Some(old) = old else { return SmallVec::new() };
+            leaves.iter().map(|&at| old.columns[at].changed(&new.columns[at], new.live)).collect()
+        });
+        let changed = changed.collect();
         for index in self.each_index(self.indexes_reading(written)) {
             for (id, old) in self.moved_keys(before, index) {
                 self.move_in_index(index, old, id);
             }
         }
-    }
-
-    fn chunk_pairs<'a>(&'a self, before: &'a Self) -> Vec<(usize, &'a Chunk, &'a Chunk)> {
-        let pairs = before.chunks.iter().zip(self.chunks.iter());
-        pairs.map(|((at, old), (_, new))| (at, old, new)).collect()
+        Swept { leaves, changed }
     }
 
     /// The rows whose key in `index` is not what it was, with the old key.
     fn moved_keys(&self, before: &Self, index: usize) -> Vec<(RowId, Key)> {
-        let pairs = self.chunk_pairs(before).into_par_iter().with_min_len(SWEEP_CHUNKS_PER_JOB_MIN);
-        pairs
-            .flat_map_iter(|(at, old, new)| {
+        let pairs: Vec<_> = before.chunks.iter().zip(self.chunks.iter()).collect();
+        (pairs.into_par_iter().with_min_len(SWEEP_CHUNKS_PER_JOB_MIN))
+            .flat_map_iter(|((at, old), (_, new))| {
                 let changed = (self.shape.indexes[index].leaves.iter())
                     .map(|&leaf| old.columns[leaf].changed(&new.columns[leaf], new.live))
                     .fold(Mask::default(), |all, one| all.combine(one, |a, b| a | b));
@@ -80,24 +92,18 @@ impl Table {
             .collect()
     }
 
-    /// The pages of `leaf` that a sweep of `before` changed.
-    pub(crate) fn swept_pages<'a>(
-        &'a self,
-        before: &'a Self,
-        leaf: usize,
-    ) -> impl Iterator<Item = PageChange<'a>> {
-        self.chunk_pairs(before).into_iter().filter_map(move |(chunk, old, new)| {
-            let column = &new.columns[leaf];
-            let changed = old.columns[leaf].changed(column, new.live);
-            let bytes = &column.page.bytes()[..new.live.end() * column.storage.width()];
-            (changed != Mask::default()).then_some(PageChange {
-                leaf,
-                chunk,
-                bytes,
-                live: new.live,
-                changed,
-            })
-        })
+    /// The pages that this table's last sweep changed.
+    pub(crate) fn swept_pages(&self, swept: &Swept) -> Vec<PageChange<'_>> {
+        let mut pages = Vec::with_capacity(swept.changed.len() * swept.leaves.len());
+        for ((chunk, Chunk { live, columns }), masks) in self.chunks.iter().zip(&swept.changed) {
+            let leaves = swept.leaves.iter().zip(masks);
+            for (&leaf, &changed) in leaves.filter(|(_, mask)| **mask != Mask::default()) {
+                let column = &columns[leaf];
+                let bytes = &column.page.bytes()[..live.end() * column.storage.width()];
+                pages.push(PageChange { leaf, chunk, bytes, live: *live, changed });
+            }
+        }
+        pages
     }
 
     /// Applies a [`PageChange`]. False if it does not fit this table.

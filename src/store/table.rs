@@ -172,6 +172,22 @@ impl Table {
         self.find_hashed(hashed, index, key)
     }
 
+    /// The key of a live row, if that is the number of its slot.
+    pub(crate) fn home_key(&self, id: RowId) -> Option<&[u8]> {
+        Some(self.row(id)?.leaf(self.shape.home_leaf?)).filter(|key| home_of(key) == Some(id))
+    }
+
+    /// Starts loading one leaf of the slot that a key numbers into the cache.
+    #[inline]
+    pub(crate) fn prefetch_home(&self, key: &[u8], leaf: usize) {
+        if let Some(id) = home_of(key)
+            && let Some(chunk) = self.chunks.get(id.chunk())
+        {
+            let column = &chunk.columns[leaf];
+            worldkeep_simd::prefetch(&column.page.bytes()[id.slot() * column.storage.width()]);
+        }
+    }
+
     fn find_hashed(&self, hashed: &HashIndex, index: usize, key: &[u8]) -> Option<Row<'_>> {
         let leaves = &self.shape.indexes[index].leaves;
         hashed.candidates(key).filter_map(|id| self.row(id)).find(|row| {

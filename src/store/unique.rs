@@ -1,25 +1,27 @@
 //! The hash index behind primary and unique keys.
 //!
 //! It holds 32 bits of each key's hash and the row's slot, never the key: the table compares keys
-//! in its columns. Linear hashing splits one bucket at a time, so no insert pays for a rehash and a
-//! batch copies only the buckets it touches.
+//! in its columns. Linear hashing splits one bucket at a time, so no insert pays for a rehash.
 
 use std::hash::{BuildHasher, Hasher};
 use std::sync::LazyLock;
 
 use rayon::prelude::*;
 
+use super::bucket::Bucket;
 use super::trie::Trie;
 use super::{Key, RowId};
-use crate::limits::HASH_BUCKET_ROWS;
+use crate::limits::{HASH_BUCKET_ROOM, HASH_BUCKET_ROWS};
 
 /// Players choose some keys, so they must not be able to predict where they land.
 static HASHER: LazyLock<foldhash::quality::RandomState> = LazyLock::new(Default::default);
 
+static EMPTY: LazyLock<Bucket> = LazyLock::new(Bucket::default);
+
 #[derive(Clone, Default)]
 pub(super) struct HashIndex {
-    /// Entries are `hash << 32 | slot`, sorted. The hash's low bits choose the bucket.
-    buckets: Trie<Vec<u64>>,
+    /// Entries are `hash << 32 | slot`. The hash's low bits choose the bucket.
+    buckets: Trie<Bucket>,
     /// One less than the number of buckets.
     splits: u32,
     len: u32,
@@ -36,19 +38,6 @@ fn entry(hash: u32, row: RowId) -> u64 {
     u64::from(hash) << 32 | u64::from(row.0)
 }
 
-/// The first position not below `entry`. Hashes are uniform, so the guess is a line or so away.
-#[inline]
-fn position(bucket: &[u64], entry: u64) -> usize {
-    let mut at = (((entry >> 32) * bucket.len() as u64) >> 32) as usize;
-    while at > 0 && bucket[at - 1] >= entry {
-        at -= 1;
-    }
-    while at < bucket.len() && bucket[at] < entry {
-        at += 1;
-    }
-    at
-}
-
 impl HashIndex {
     /// The index that inserting each key would give.
     pub fn from_keys(keys: impl ParallelIterator<Item = (Key, RowId)>) -> Self {
@@ -59,13 +48,13 @@ impl HashIndex {
         entries.par_sort_unstable_by_key(|&entry| (bucket_of(entry), entry));
         let mut buckets = Trie::default();
         for bucket in entries.chunk_by(|&a, &b| bucket_of(a) == bucket_of(b)) {
-            buckets.get_or_insert(bucket_of(bucket[0]), || bucket.to_vec());
+            buckets.get_or_insert(bucket_of(bucket[0]), || Bucket::new(bucket, 0));
         }
         Self { buckets, ..empty }
     }
 
     pub fn memory_bytes(&self) -> usize {
-        self.buckets.iter().map(|(_, bucket)| bucket.capacity() * size_of::<u64>()).sum()
+        self.buckets.iter().map(|(_, bucket)| bucket.memory_bytes()).sum()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -82,20 +71,13 @@ impl HashIndex {
     #[inline]
     pub fn candidates(&self, key: &[u8]) -> impl Iterator<Item = RowId> {
         let hash = hash(key);
-        let bucket = self.buckets.get(self.bucket_of(hash)).map_or(&[][..], Vec::as_slice);
-        bucket[position(bucket, entry(hash, RowId(0)))..]
-            .iter()
-            .take_while(move |&&entry| (entry >> 32) as u32 == hash)
-            .map(|&entry| RowId(entry as u32))
+        let bucket = self.buckets.get(self.bucket_of(hash)).unwrap_or_else(|| &EMPTY);
+        bucket.matching(hash).map(|(_, entry)| RowId(entry as u32))
     }
 
     pub fn insert(&mut self, key: &[u8], row: RowId) {
         let hash = hash(key);
-        let bucket = self.buckets.get_or_insert(self.bucket_of(hash), Vec::new);
-        if bucket.len() == bucket.capacity() {
-            bucket.reserve_exact(HASH_BUCKET_ROWS / 8);
-        }
-        bucket.insert(position(bucket, entry(hash, row)), entry(hash, row));
+        self.buckets.get_or_insert(self.bucket_of(hash), Bucket::default).insert(entry(hash, row));
         self.len += 1;
         if self.len as usize > (self.splits as usize + 1) * HASH_BUCKET_ROWS {
             self.split();
@@ -105,17 +87,16 @@ impl HashIndex {
     fn split(&mut self) {
         self.splits += 1;
         let bit = 1 << self.splits.ilog2();
-        let source = self.buckets.get_or_insert((self.splits - bit) as usize, Vec::new);
-        let moved: Vec<u64> = source.extract_if(.., |e| (*e >> 32) as u32 & bit != 0).collect();
-        source.shrink_to_fit();
-        self.buckets.get_or_insert(self.splits as usize, || moved).shrink_to_fit();
+        let source = self.buckets.get_or_insert((self.splits - bit) as usize, Bucket::default);
+        let mut kept = source.to_sorted();
+        let moved: Vec<u64> = kept.extract_if(.., |e| (*e >> 32) as u32 & bit != 0).collect();
+        *source = Bucket::new(&kept, HASH_BUCKET_ROOM);
+        self.buckets.get_or_insert(self.splits as usize, || Bucket::new(&moved, HASH_BUCKET_ROOM));
     }
 
     pub fn remove(&mut self, key: &[u8], row: RowId) {
         let hash = hash(key);
-        let bucket = self.buckets.get_mut(self.bucket_of(hash));
-        let removed = bucket.remove(position(bucket, entry(hash, row)));
-        assert_eq!(removed, entry(hash, row), "a row is in its index");
+        self.buckets.get_mut(self.bucket_of(hash)).remove(entry(hash, row));
         self.len -= 1;
         if self.len == 0 {
             *self = Self::default();
@@ -145,7 +126,7 @@ mod tests {
                 index.insert(&key, row);
                 kept.extend((step % 7000 == 200).then(|| (index.clone(), twin.clone())));
             }
-            let fullest = index.buckets.iter().map(|(_, bucket)| bucket.len()).max();
+            let fullest = index.buckets.iter().map(|(_, bucket)| bucket.to_sorted().len()).max();
             assert!(fullest < Some(4 * HASH_BUCKET_ROWS), "seed {seed}: {fullest:?}");
             twin.iter().for_each(|(&row, key)| index.remove(key, row));
             assert!(index.is_empty());
@@ -155,7 +136,9 @@ mod tests {
                 twin.iter().for_each(|(&row, key)| by_hash.entry(hash(key)).or_default().push(row));
                 for key in (0..KEYS).map(u32::to_le_bytes) {
                     let expected = by_hash.get(&hash(&key)).into_iter().flatten().copied();
-                    assert!(index.candidates(&key).eq(expected), "seed {seed}, key {key:?}");
+                    let mut found: Vec<_> = index.candidates(&key).collect();
+                    found.sort();
+                    assert!(expected.eq(found), "seed {seed}, key {key:?}");
                 }
             }
         }

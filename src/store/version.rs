@@ -51,6 +51,14 @@ impl Version {
         Self { schema: Arc::new(schema), tables, ..self.clone() }
     }
 
+    /// This version for a reader that only scans it. Kept for long, a whole one would hold on to an
+    /// old copy of every part of an index that has changed since. A search of the result panics.
+    pub(crate) fn without_indexes(mut self) -> Self {
+        let tables = self.tables.items_mut().into_iter();
+        tables.for_each(|table| Arc::make_mut(table).indexes.clear());
+        self
+    }
+
     /// The tables and reducers.
     pub fn schema(&self) -> &Schema {
         &self.schema

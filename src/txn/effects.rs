@@ -4,7 +4,7 @@
 use smallvec::SmallVec;
 use worldkeep_schema::{DecodeError, Reader, TableId, put_bytes, put_varint};
 
-use crate::store::{RowId, Shape, Version, append_value};
+use crate::store::{RowId, Shape, Swept, Table, Version, append_value};
 
 /// Leaves and their new values.
 pub(super) type Changes<'a> = SmallVec<[(usize, &'a [u8]); 8]>;
@@ -78,10 +78,26 @@ pub(super) fn put_set(out: &mut Vec<u8>, table: TableId, id: RowId, changes: &[(
     }
 }
 
-pub(super) fn put_page(out: &mut Vec<u8>, table: TableId, chunk: usize, leaf: usize, bytes: &[u8]) {
-    put_head(out, table, PAGE, chunk as u64);
-    put_varint(out, leaf as u64);
-    put_bytes(out, bytes);
+/// What a sweep changed: whole pages, or single values where those take less.
+pub(super) fn put_sweep(out: &mut Vec<u8>, id: TableId, table: &Table, swept: &Swept) {
+    /// About what an effect takes, apart from a page's bytes.
+    const EFFECT_BYTES: usize = 16;
+    let pages = table.swept_pages(swept);
+    let sizes = pages.iter().map(|page| page.bytes.len().min(page.row_count() * EFFECT_BYTES));
+    out.reserve(sizes.map(|bytes| bytes + EFFECT_BYTES).sum());
+    for page in pages {
+        if page.row_count() * EFFECT_BYTES < page.bytes.len() {
+            for row in page.rows().filter_map(|row| table.row(row)) {
+                put_set(out, id, row.id, &[(page.leaf, row.leaf(page.leaf))]);
+            }
+            continue;
+        }
+        put_head(out, id, PAGE, page.chunk as u64);
+        put_varint(out, page.leaf as u64);
+        put_bytes(out, page.bytes);
+        let copy_start = out.len() - page.bytes.len();
+        page.blank_empty_slots(&mut out[copy_start..]);
+    }
 }
 
 #[inline]

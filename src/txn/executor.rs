@@ -5,19 +5,20 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use worldkeep_module::host::{Host, Invocation, Module};
-use worldkeep_schema::{ReducerId, Schema, TxnId};
+use worldkeep_schema::Schema;
 
 use super::conflicts::WriteSet;
+use super::foresight::Foresight;
 use super::frame::BatchWriter;
+use super::ledger::Ledger;
 use super::planner::Planner;
 use super::speculate::{Window, Worker};
 use super::tracking::{Drawn, Tracking};
-use super::transaction::{Journal, Transaction};
-use super::{Batch, Cause, Committed, Outcome, Room, Strategy};
-use crate::limits::{FRAME_BYTES_SOFT, LOG_LINE_BYTES_MAX, SLOW_FAILURE_MS};
+use super::transaction::Transaction;
+use super::{Batch, Committed, Room, Strategy};
 use crate::store::Version;
 
-/// The planner hears of one serial call in this many.
+/// The planner and the foresight hear of one serial call in this many.
 const TIMING_STRIDE: u64 = 61;
 
 /// Running totals.
@@ -62,6 +63,7 @@ pub struct Executor {
     module: Arc<dyn Module>,
     strategy: Strategy,
     planner: Planner,
+    foresight: Foresight,
     workers: Vec<Worker>,
     writes: WriteSet,
     stats: ExecutorStats,
@@ -79,111 +81,6 @@ impl Module for NoModule {
     }
 }
 
-/// The world and the record of what the current batch has done to it.
-struct Ledger {
-    version: Version,
-    journal: Journal,
-    outcomes: Vec<Outcome>,
-    slow_failures: Vec<usize>,
-    /// In the schema's order.
-    reducers: Vec<ReducerStats>,
-}
-
-impl Ledger {
-    fn start(&mut self, batch: &Batch) -> BatchWriter {
-        let Self { version, journal, outcomes, .. } = self;
-        version.time = version.time.max(batch.time);
-        let bytes = (batch.args_bytes() + batch.len() * 48)
-            .min(batch.slice_bytes.map_or(usize::MAX, |it| it + it / 8));
-        outcomes.reserve(batch.len().min(bytes / 32));
-        journal.effects.reserve(bytes);
-        BatchWriter::start(&mut journal.effects, version.time, batch.seed)
-    }
-
-    fn finish(&mut self, txn_before: TxnId) -> Committed {
-        let Self { version, journal, outcomes, slow_failures, .. } = self;
-        journal.trim();
-        if version.txn == txn_before {
-            journal.effects.clear();
-        }
-        Committed {
-            outcomes: std::mem::take(outcomes),
-            frame: std::mem::take(&mut journal.effects),
-            first_txn: TxnId(txn_before.0 + 1),
-            txn_count: (version.txn.0 - txn_before.0) as u32,
-            events: std::mem::take(&mut journal.events),
-            logs: std::mem::take(&mut journal.logs),
-            slow_failures: std::mem::take(slow_failures),
-            has_unlogged_changes: std::mem::take(&mut journal.has_unlogged_changes),
-        }
-    }
-
-    /// Gives the next call its place in the frame, if `body` changes a durable table.
-    #[inline]
-    fn commit(
-        &mut self,
-        (batch, frame): (&Batch, &mut BatchWriter),
-        tracking: Tracking<'_>,
-        body: impl FnOnce(&mut Transaction<'_>, &Invocation<'_>) -> Result<(), Box<str>>,
-    ) {
-        let at = self.outcomes.len();
-        let call = batch.invocation(at, self.version.time);
-        let record_start = self.journal.effects.len();
-        frame.open(&mut self.journal.effects, at, batch.cause(at), &call);
-        let effects_start = self.journal.effects.len();
-        let mut txn = Transaction::begin(&mut self.version, &mut self.journal, tracking);
-        let result = body(&mut txn, &call);
-        if let (Cause::Receipted(number), Ok(())) = (batch.cause(at), &result) {
-            txn.write_receipt(number, &call);
-        }
-        let grown = txn.growth_bytes();
-        self.journal.room.growth_bytes = self.journal.room.growth_bytes.saturating_sub(grown);
-        if self.journal.effects.len() > effects_start {
-            frame.keep(&mut self.journal.effects, at, &call);
-            self.version.txn.0 += 1;
-        } else {
-            self.journal.effects.truncate(record_start);
-        }
-        self.outcomes.push(result.map(|()| self.version.txn));
-    }
-
-    /// Notes how long the call just committed took.
-    #[inline]
-    fn note_time(&mut self, reducer: ReducerId, cost: Duration) {
-        let has_failed = matches!(self.outcomes.last(), Some(Err(_)));
-        if has_failed && cost >= Duration::from_millis(SLOW_FAILURE_MS) {
-            self.slow_failures.push(self.outcomes.len() - 1);
-        }
-        if let Some(stats) = self.reducers.get_mut(reducer.index()) {
-            stats.calls += 1;
-            stats.failed += u64::from(has_failed);
-            stats.time += cost;
-            stats.slowest = stats.slowest.max(cost);
-        }
-    }
-
-    /// Notes a speculative run. One that stands is counted as the call itself.
-    #[inline]
-    fn note_attempt(&mut self, reducer: ReducerId, cost: Duration, stands: bool) {
-        if let Some(stats) = self.reducers.get_mut(reducer.index()) {
-            stats.speculated += 1;
-            stats.aborted += u64::from(!stands);
-            stats.time += if stands { Duration::ZERO } else { cost };
-        }
-    }
-
-    #[inline]
-    fn is_slice_full(&self, batch: &Batch) -> bool {
-        batch.slice_bytes.is_some_and(|bytes| self.journal.effects.len() >= bytes)
-            && !self.journal.has_unlogged_changes
-    }
-
-    fn is_frame_full(&self) -> bool {
-        let Journal { effects, events, logs, .. } = &self.journal;
-        effects.len() + events.0.len() + logs.len() * LOG_LINE_BYTES_MAX >= FRAME_BYTES_SOFT
-    }
-}
-
 impl Executor {
     /// Starts from `version`, whose schema must be the module's. Speculation and sweeps use the
     /// current rayon pool.
@@ -192,13 +89,8 @@ impl Executor {
         let threads = rayon::current_num_threads();
         Self {
             planner: Planner::new(module.schema().reducers.len(), threads),
-            ledger: Ledger {
-                version,
-                journal: Journal::default(),
-                outcomes: Vec::new(),
-                slow_failures: Vec::new(),
-                reducers: vec![ReducerStats::default(); module.schema().reducers.len()],
-            },
+            foresight: Foresight::new(module.schema().reducers.len()),
+            ledger: Ledger::new(version),
             module,
             strategy,
             workers: (0..threads).map(|_| Worker::default()).collect(),
@@ -285,10 +177,7 @@ impl Executor {
                 true => self.run_serially(batch, &mut frame, window),
                 false => self.run_speculatively(batch, &mut frame, window, &chosen),
             }
-            if self.ledger.is_frame_full()
-                || self.ledger.is_slice_full(batch)
-                || batch.is_late(Instant::now())
-            {
+            if self.ledger.must_stop(batch, Instant::now()) {
                 break;
             }
         }
@@ -309,6 +198,7 @@ impl Executor {
     fn run_serially(&mut self, batch: &Batch, frame: &mut BatchWriter, window: Range<usize>) {
         let mut last = Instant::now();
         for at in window {
+            self.foresight.prepare((batch, at + 1), &self.ledger.version);
             self.ledger.commit((batch, frame), Tracking::None, |txn, call| {
                 txn.run(&*self.module, batch.cause(at), call)
             });
@@ -317,10 +207,10 @@ impl Executor {
             self.ledger.note_time(batch.reducer(at), cost);
             if self.stats.calls.is_multiple_of(TIMING_STRIDE) {
                 self.planner.note_cost(batch.reducer(at), cost);
+                self.foresight.learn((batch, at), &self.ledger.journal, &self.ledger.version);
             }
             self.stats.calls += 1;
-            if self.ledger.is_frame_full() || self.ledger.is_slice_full(batch) || batch.is_late(now)
-            {
+            if self.ledger.must_stop(batch, now) {
                 return;
             }
         }

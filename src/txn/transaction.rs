@@ -339,39 +339,28 @@ impl<'a> Transaction<'a> {
 
     pub fn sweep_table(&mut self, id: TableId, columns: &[SweepColumn], kernel: &SweepKernel<'_>) {
         let table = self.version.at_mut(id);
-        let before = table.clone();
+        let (before, is_logged) = (table.clone(), self.tracking.records_effects_of(table));
         // The kernel is the module's code. It may panic half way, and the reducer may catch that.
-        let sweep = AssertUnwindSafe(|| table.sweep(&before, columns, kernel));
-        if let Err(panic) = catch_unwind(sweep) {
-            *table = before;
-            resume_unwind(panic);
-        }
+        let sweep = AssertUnwindSafe(|| table.sweep(&before, (columns, kernel), is_logged));
+        let swept = match catch_unwind(sweep) {
+            Ok(swept) => swept,
+            Err(panic) => {
+                *table = before;
+                resume_unwind(panic);
+            }
+        };
         // Undoing a call's first sweep of a table restores all of it, so later ones keep no pages.
         let undo = &mut self.journal.undo;
         if !undo.iter().rev().any(|(table, step)| *table == id && matches!(step, Undo::Swept(_))) {
-            undo.push((id, Undo::Swept(Box::new(before.clone()))));
+            undo.push((id, Undo::Swept(Box::new(before))));
         }
         if let Tracking::Writes(writes, _) = &mut self.tracking {
             writes.note_sweep(id);
         }
-        if !self.tracking.records_effects_of(table) {
+        if is_logged {
+            effects::put_sweep(&mut self.journal.effects, id, table, &swept);
+        } else {
             self.journal.has_unlogged_changes = true;
-            return;
-        }
-        let out = &mut self.journal.effects;
-        for leaf in columns.iter().filter(|column| column.write).map(|c| usize::from(c.leaf)) {
-            for page in table.swept_pages(&before, leaf) {
-                // A row's own effect takes about 16 bytes.
-                if page.row_count() * 16 >= page.bytes.len() {
-                    effects::put_page(out, id, page.chunk, page.leaf, page.bytes);
-                    let copy_start = out.len() - page.bytes.len();
-                    page.blank_empty_slots(&mut out[copy_start..]);
-                    continue;
-                }
-                for row in page.rows().filter_map(|row| table.row(row)) {
-                    effects::put_set(out, id, row.id, &[(leaf, row.leaf(leaf))]);
-                }
-            }
         }
     }
 }
@@ -387,6 +376,14 @@ impl Journal {
         for (at, &counter) in table.counters.iter().enumerate() {
             self.undo.push((id, Undo::Counter(at, counter)));
         }
+    }
+
+    /// The table, row and leaf of each value set among the last call's first `changes`.
+    pub fn values_set(&self, changes: usize) -> impl Iterator<Item = (TableId, RowId, usize)> {
+        self.undo.iter().take(changes).filter_map(|(table, step)| match step {
+            Undo::Set(row, leaf, _) => Some((*table, *row, *leaf)),
+            _ => None,
+        })
     }
 
     /// Lets go of old pages, and of the memory that an unusually large call needed.

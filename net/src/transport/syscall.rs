@@ -1,5 +1,4 @@
-//! The Linux calls that the standard library lacks: epoll, eventfd and batched UDP. Also
-//! the one processor hint that needs `unsafe`.
+//! The Linux calls that the standard library lacks: epoll, eventfd and batched UDP.
 //!
 //! All of the transports' `unsafe` is here. No pointer outlives the call that it was made for.
 
@@ -23,20 +22,6 @@ use super::{
 
 fn check(result: c_int) -> io::Result<c_int> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
-}
-
-/// Starts loading all of `value` into the cache.
-pub(super) fn prefetch<T>(value: &T) {
-    #[cfg(target_arch = "x86_64")]
-    for offset in (0..size_of::<T>()).step_by(64) {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        // SAFETY: every x86-64 processor has SSE, and a prefetch never faults.
-        unsafe {
-            _mm_prefetch::<_MM_HINT_T0>(ptr::from_ref(value).cast::<i8>().wrapping_add(offset))
-        }
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = value;
 }
 
 pub(super) fn eventfd() -> io::Result<File> {

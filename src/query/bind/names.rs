@@ -9,6 +9,7 @@ use crate::query::plan::{Expr, Function, SourceId, Stored};
 use crate::query::text::place;
 use crate::query::value::unwrapped;
 use crate::query::{Kind, Place, QueryError};
+use crate::store::leaf_count;
 
 /// A relation that expressions can name.
 pub(super) struct InScope {
@@ -52,13 +53,6 @@ pub(super) fn stored(source: SourceId, first_leaf: usize, ty: &Type) -> Typed {
     let (kind, leaves) = (Kind::from(ty.clone()), first_leaf..first_leaf + leaf_count(ty));
     let column = Stored { source, leaves, kind: kind.clone(), options: unwrapped(ty).1 };
     Typed { expr: Expr::Stored(column), kind }
-}
-
-fn leaf_count(ty: &Type) -> usize {
-    match ty {
-        Type::Struct { fields, .. } => fields.iter().map(|field| leaf_count(&field.ty)).sum(),
-        _ => 1,
-    }
 }
 
 pub(super) fn at(name: &Ident) -> Option<Place> {

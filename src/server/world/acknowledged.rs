@@ -107,7 +107,7 @@ mod tests {
             batch.push(id("seed"), Identity::SERVER, &(2000u32, 10i64).to_bytes());
             // Some of these fail, and some rounds commit nothing.
             for _ in 0..rng.usize(..4) {
-                let args = (rng.u32(..2000), rng.u32(..2000), rng.i64(..20).rem_euclid(20));
+                let args = (rng.u32(..2000), rng.u32(..2000), rng.i64(0..20));
                 batch.push(id("transfer"), Identity::SERVER, &args.to_bytes());
             }
             let frames = Some(executor.run(&batch).frame).filter(|frame| !frame.is_empty());

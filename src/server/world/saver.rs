@@ -249,6 +249,7 @@ impl Saver {
                 }
                 None => world.checkpoint(after).map_err(|_| None)?,
             };
+            let version = version.without_indexes();
             let saved = self.keeper.snapshot(&version, &mark).map_err(|why| why.to_string())?;
             tracing::info!(
                 event = "snapshot",

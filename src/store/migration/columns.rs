@@ -10,7 +10,7 @@ use super::names::{Direction, Pairs};
 use super::tables::has_saved_rows;
 use super::{Migration, counted};
 use crate::store::chunk::Column;
-use crate::store::{IndexRole, Shape, Table};
+use crate::store::{IndexRole, Shape, Table, leaf_count};
 
 /// Where the next leaves of the new table come from.
 pub(super) enum Source {
@@ -33,13 +33,6 @@ pub(super) struct Plan {
     pub filled: Vec<usize>,
     /// Whether a column that is left to the module's migration is in a unique key.
     pub resets_unique_key: bool,
-}
-
-fn leaf_count(ty: &Type) -> usize {
-    match ty {
-        Type::Struct { fields, .. } => fields.iter().map(|field| leaf_count(&field.ty)).sum(),
-        _ => 1,
-    }
 }
 
 impl Plan {

@@ -11,6 +11,7 @@ use std::{mem, ops::ControlFlow, sync::Arc, time::Instant};
 
 use bytes::{Bytes, BytesMut};
 use quinn_proto::{ClientConfig, DatagramEvent, Endpoint, Incoming, Side, Transmit};
+use worldkeep_simd::prefetch;
 
 pub(super) use self::config::provider;
 use self::session::Session;
@@ -19,7 +20,6 @@ use super::{
     framing::SendQueue,
     limits::{QUIC_HANDSHAKES_MAX, QUIC_HANDSHAKES_UNPROVEN_MAX},
     protocol::{Changes, Protocol, Table},
-    syscall::prefetch,
 };
 
 pub(super) struct Quic {

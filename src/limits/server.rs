@@ -17,6 +17,9 @@ pub const INTAKE_WAIT_MS: u64 = 50;
 /// So many may wait whatever they cost, so that one connection or one slow call turns nobody away.
 pub const INTAKE_CALLS_MIN: usize = 32_768;
 
+/// How long an overloaded executor leaves its core to a network thread that is behind.
+pub const GIVE_WAY_MS: u64 = 4;
+
 /// The log bytes at which a batch ends early, if handing it over takes no version. They hold some
 /// 400 small transactions, which run in about the time of a fast disk's sync.
 pub const SLICE_BYTES: usize = 24 << 10;

@@ -200,8 +200,15 @@ impl Shard {
     }
 
     fn hand_over(&mut self) {
-        let refused: Vec<_> =
-            self.staged.iter_mut().filter_map(|(_, staged)| staged.hand_over()).collect();
+        let mut refused = Vec::new();
+        for (_, staged) in &mut self.staged {
+            if let Some(calls) = staged.hand_over() {
+                if self.node.is_behind() {
+                    staged.world.precedence.ask();
+                }
+                refused.push(calls);
+            }
+        }
         self.staged.retain(|_, staged| staged.players > 0);
         for (tickets, refusal) in &refused {
             let reason = refusal.to_string();

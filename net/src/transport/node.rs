@@ -60,6 +60,7 @@ pub struct Node {
     dialled: FxHashMap<ConnId, SocketId>,
     epoll: Epoll,
     ready_tokens: Vec<u64>,
+    is_behind: bool,
     waker: Waker,
     inbox: Inbox,
     outbox: Outbox,
@@ -110,6 +111,7 @@ impl Node {
             dialled: FxHashMap::default(),
             epoll,
             ready_tokens: Vec::new(),
+            is_behind: false,
             waker: Waker(Arc::new(Wake { pending: AtomicBool::new(false), eventfd })),
             inbox: Inbox::new(),
             outbox: Outbox::default(),
@@ -255,6 +257,11 @@ impl Node {
         }
     }
 
+    /// Whether the last poll read as many datagrams as one may, so that more are likely to wait.
+    pub fn is_behind(&self) -> bool {
+        self.is_behind
+    }
+
     /// Passes all traffic, in both directions, through a simulated link. On a WebSocket nothing
     /// is lost, repeated or reordered: a loss holds up the stream for 200 ms instead.
     pub fn impair(&mut self, impairment: Impairment) {
@@ -283,6 +290,7 @@ impl Node {
 
         let mut done = !self.ready_tokens.is_empty();
         let calls_each = POLL_RECEIVE_CALLS_MAX / self.ready_tokens.len().max(1);
+        self.is_behind = false;
         while let Some(token) = self.ready_tokens.pop() {
             if token == WAKE_TOKEN {
                 // A swap, not a store, to acquire from the wakers that skipped their write.
@@ -293,10 +301,11 @@ impl Node {
                 self.endpoint.handle_streams(Instant::now(), on_event)?;
                 continue;
             }
-            for _ in 0..calls_each {
+            for call in 1..=calls_each {
                 if self.receive(SocketId(token as u32), on_event)? < RECEIVE_BATCH_MESSAGES {
                     break;
                 }
+                self.is_behind |= call == calls_each;
             }
         }
         let now = Instant::now();

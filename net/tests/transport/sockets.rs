@@ -289,3 +289,18 @@ fn a_wake_ends_a_poll_whether_it_comes_before_or_during_it() {
     node.poll(Some(deadline), |_| panic!("no connections")).unwrap();
     assert!(Instant::now() >= deadline, "a wake was counted twice");
 }
+
+#[test]
+fn a_node_is_behind_only_while_a_poll_leaves_datagrams_unread() {
+    let listen = config(Transport::Laminar, loopback(), &Certificate::generate());
+    let mut node = Node::listen(&listen, 1).unwrap().remove(0);
+    let (sender, to) =
+        (UdpSocket::bind(loopback()).unwrap(), node.local_addr(Transport::Laminar).unwrap());
+    // A wake halves what one poll reads, so that these fit the smallest usual socket buffer.
+    node.waker().wake();
+    (0..270).for_each(|_| _ = sender.send_to(b"?", to).unwrap());
+    node.poll(Some(Instant::now()), |_| {}).unwrap();
+    assert!(node.is_behind());
+    node.poll(Some(Instant::now()), |_| {}).unwrap();
+    assert!(!node.is_behind());
+}

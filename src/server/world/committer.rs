@@ -132,6 +132,7 @@ impl Committer {
             .use_current_thread()
             .build()
             .map_err(|why| format!("cannot start workers: {why}"))?;
+        let mut resumed = Instant::now();
         loop {
             let next_due = self.scheduler.next_due(self.executor.version());
             let next_due = next_due.and_then(|due| self.clock.instant_of(due));
@@ -154,6 +155,7 @@ impl Committer {
             self.executor.set_room(room);
             match step {
                 Step::Run(waiting) => {
+                    self.world.precedence.give(&mut resumed);
                     if next_due.is_some_and(|due| due <= Instant::now()) {
                         self.run_scheduled();
                     }

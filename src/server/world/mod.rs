@@ -15,6 +15,7 @@ mod module_log;
 mod open;
 mod past;
 mod playback;
+mod precedence;
 mod saver;
 mod swap;
 mod writes;
@@ -38,6 +39,7 @@ pub use self::module_log::LogEntry;
 use self::module_log::ModuleLog;
 pub(super) use self::open::{Surroundings, Threads, append};
 pub use self::playback::Playback;
+use self::precedence::Precedence;
 use self::saver::Desk;
 pub use self::saver::{SaveStatus, Saving};
 pub(super) use self::swap::publish_now;
@@ -62,6 +64,7 @@ pub struct World {
     waypoints: Arc<Waypoints>,
     module: Mutex<Arc<dyn Module>>,
     intake: Intake,
+    pub(super) precedence: Precedence,
     mailbox: Mailbox,
     published: Published<Acknowledged>,
     /// Raised after a version with a new module is published.

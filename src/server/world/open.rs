@@ -80,6 +80,7 @@ impl World {
             budget,
             module: Mutex::new(module),
             intake: Default::default(),
+            precedence: Default::default(),
             mailbox: Default::default(),
             meter: Meter::new(version.txn().0),
             published: Published::new(version.into()),

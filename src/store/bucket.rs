@@ -1,8 +1,8 @@
 //! One bucket of a hash index, which versions go on sharing while entries are added.
 //!
 //! Its array has a sorted run, then the newest entries in any order, then vacant places. A clone
-//! reads only as far as its own length, so whichever clone claims the next place may fill it. The
-//! array is therefore copied once for every [`HASH_BUCKET_ROOM`] inserts, and not for each version.
+//! reads only as far as its own length, so whichever clone claims the next place may fill it. One
+//! line of versions therefore copies the array once in [`HASH_BUCKET_ROOM`] inserts.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -57,8 +57,12 @@ impl Bucket {
     }
 
     pub fn insert(&mut self, entry: u64) {
-        let claim = |place: &AtomicU64| place.compare_exchange(VACANT, entry, Relaxed, Relaxed);
-        while self.next_place().is_none_or(|place| claim(place).is_err()) {
+        // A speculative run, or the executor ahead of a reader, may have put this very entry there.
+        let claim = |place: &AtomicU64| {
+            let taken_by = place.compare_exchange(VACANT, entry, Relaxed, Relaxed).err();
+            taken_by.is_none_or(|other| other == entry)
+        };
+        while !self.next_place().is_some_and(claim) {
             *self = Self::new(&self.to_sorted(), HASH_BUCKET_ROOM);
         }
         self.len += 1;
@@ -131,7 +135,9 @@ mod tests {
                 assert!(bucket.to_sorted().iter().eq(twin));
                 assert!((bucket.len - bucket.sorted) as usize <= HASH_BUCKET_ROOM);
                 let found: BTreeSet<_> = bucket.matching(hash).map(|found| found.1).collect();
-                assert!(found.iter().eq(twin.iter().filter(|&entry| entry >> 32 == hash.into())));
+                assert!(
+                    found.iter().eq(twin.iter().filter(|&entry| entry >> 32 == u64::from(hash)))
+                );
             }
         }
     }
@@ -141,7 +147,9 @@ mod tests {
         let old = Bucket::new(&[1 << 40], 1);
         let mut new = old.clone();
         new.insert(2 << 40);
-        assert!(Arc::ptr_eq(&old.places, &new.places));
+        let mut twin = old.clone();
+        twin.insert(2 << 40);
+        assert!(Arc::ptr_eq(&old.places, &new.places) && Arc::ptr_eq(&old.places, &twin.places));
         assert_eq!((old.to_sorted(), new.to_sorted()), (vec![1 << 40], vec![1 << 40, 2 << 40]));
     }
 }

@@ -49,40 +49,42 @@ impl Table {
     /// Runs `kernel` over every live row. The columns must be distinct plain leaves, and the written
     /// ones in no unique index. `before` is a clone of this table, from which index entries are found.
     ///
-    /// If `is_noted`, the result says what changed. That is found while each page is in the cache.
+    /// The result says what changed in the indexed leaves, or in all if `is_logged`. That is found
+    /// while each page is in the cache.
     pub(crate) fn sweep(
         &mut self,
         before: &Self,
         (columns, kernel): (&[SweepColumn], &SweepKernel<'_>),
-        is_noted: bool,
+        is_logged: bool,
     ) -> Swept {
         let written = columns.iter().filter(|column| column.write).map(|c| usize::from(c.leaf));
-        let leaves: Vec<usize> = written.clone().filter(|_| is_noted).collect();
+        let is_wanted = |&leaf: &usize| is_logged || self.shape.indexes_of_leaf[leaf] != 0;
+        let leaves: Vec<usize> = written.clone().filter(is_wanted).collect();
         let chunks = self.chunks.items_mut().into_par_iter().with_min_len(SWEEP_CHUNKS_PER_JOB_MIN);
         let changed = chunks.map(|chunk| {
-            let old = is_noted.then(|| chunk.clone());
+            let old = (!leaves.is_empty()).then(|| chunk.clone());
             let new = Arc::make_mut(chunk);
             sweep_chunk(new, columns, kernel);
             let Some(old) = old else { return SmallVec::new() };
             leaves.iter().map(|&at| old.columns[at].changed(&new.columns[at], new.live)).collect()
         });
-        let changed = changed.collect();
+        let swept = Swept { changed: changed.collect(), leaves };
         for index in self.each_index(self.indexes_reading(written)) {
-            for (id, old) in self.moved_keys(before, index) {
+            for (id, old) in self.moved_keys(before, &swept, index) {
                 self.move_in_index(index, old, id);
             }
         }
-        Swept { leaves, changed }
+        swept
     }
 
     /// The rows whose key in `index` is not what it was, with the old key.
-    fn moved_keys(&self, before: &Self, index: usize) -> Vec<(RowId, Key)> {
+    fn moved_keys(&self, before: &Self, swept: &Swept, index: usize) -> Vec<(RowId, Key)> {
         let pairs: Vec<_> = before.chunks.iter().zip(self.chunks.iter()).collect();
-        (pairs.into_par_iter().with_min_len(SWEEP_CHUNKS_PER_JOB_MIN))
-            .flat_map_iter(|((at, old), (_, new))| {
-                let changed = (self.shape.indexes[index].leaves.iter())
-                    .map(|&leaf| old.columns[leaf].changed(&new.columns[leaf], new.live))
-                    .fold(Mask::default(), |all, one| all.combine(one, |a, b| a | b));
+        (pairs.into_par_iter().zip(&swept.changed).with_min_len(SWEEP_CHUNKS_PER_JOB_MIN))
+            .flat_map_iter(|(((at, old), (_, new)), masks)| {
+                let changed = (swept.leaves.iter().zip(masks))
+                    .filter(|(leaf, _)| self.shape.indexes[index].leaves.contains(leaf))
+                    .fold(Mask::default(), |all, (_, &one)| all.combine(one, |a, b| a | b));
                 changed.slots().filter_map(move |slot| {
                     let id = RowId::new(at, slot);
                     let key = self.key_of(index, Row { id, chunk: old });
